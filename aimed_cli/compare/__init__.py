@@ -1,0 +1,1 @@
+"""Measures between vectors, distance matrices and neighbours."""

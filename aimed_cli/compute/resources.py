@@ -1,0 +1,117 @@
+"""What a computation may use: cores, memory, a device and a cluster.
+
+The settings are ambient, as scikit-learn's are, so that a kernel called inside a worker sees
+that worker's share and never starts workers of its own.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+from aimed_cli.choices import Device
+from aimed_cli.compute.memory import default_budget, format_bytes, parse_bytes
+from aimed_cli.errors import AimedError, require_positive
+
+Advance = Callable[[int], None]
+Reporter = Callable[[str, int | None], AbstractContextManager[Advance]]
+
+
+class Cluster(Protocol):
+    def map(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]: ...
+
+
+def _silent(description: str, total: int | None) -> AbstractContextManager[Advance]:
+    return nullcontext(lambda amount: None)
+
+
+def _usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class Resources:
+    jobs: int = _usable_cores()
+    budget: int | None = None
+    device: Device = Device.CPU
+    cluster: Cluster | None = None
+    reporter: Reporter = _silent
+
+    @property
+    def memory(self) -> int:
+        """Bytes that the arrays of a job may take, all workers together."""
+        return self.budget or default_budget()
+
+    def for_worker(self) -> Resources:
+        return Resources(jobs=1, budget=self.memory // self.jobs, device=self.device)
+
+
+_current = ContextVar("resources", default=Resources())  # noqa: B039 (frozen)
+
+
+def current() -> Resources:
+    return _current.get()
+
+
+@contextmanager
+def activated(resources: Resources) -> Iterator[None]:
+    token = _current.set(resources)
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
+def progress(description: str, total: int | None = None) -> AbstractContextManager[Advance]:
+    """Mark a stretch of long work. Call the value with each amount done."""
+    return current().reporter(description, total)
+
+
+def require_memory(needed: float, job: str, way_out: str) -> None:
+    """Refuse at once a `job` that needs more bytes than the budget."""
+    if needed > current().memory:
+        raise AimedError(
+            f"{job} needs {format_bytes(needed)} of memory, and the budget is "
+            f"{format_bytes(current().memory)}. {way_out}, or raise --memory."
+        )
+
+
+@contextmanager
+def using(
+    *,
+    jobs: int | None = None,
+    memory: int | str | None = None,
+    device: str | None = None,
+    scheduler: str | None = None,
+    reporter: Reporter | None = None,
+) -> Iterator[None]:
+    """Set the resources for the calls inside a `with` block. What is not given stays as it is.
+
+    `memory` is in bytes, or text such as "4G". `device` is "cpu" or "cuda". `scheduler` is the
+    address of a Dask scheduler, or "local".
+    """
+    budget = parse_bytes(memory) if isinstance(memory, str) else memory
+    require_positive("jobs", jobs)
+    require_positive("memory", budget)
+    outer = current()
+    resources = Resources(
+        jobs or outer.jobs,
+        budget or outer.budget,
+        Device(device or outer.device),
+        outer.cluster,
+        reporter or outer.reporter,
+    )
+    with ExitStack() as stack:
+        if scheduler:
+            from aimed_cli.compute.cluster import connected
+
+            cluster = stack.enter_context(connected(scheduler, resources))
+            resources = replace(resources, cluster=cluster)
+        stack.enter_context(activated(resources))
+        yield

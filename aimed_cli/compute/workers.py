@@ -1,0 +1,145 @@
+"""Ordered, lazy maps over independent items: on threads, on processes or on a cluster."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache, partial
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+
+from aimed_cli.choices import Device
+from aimed_cli.compute.resources import Resources, activated, current
+from aimed_cli.errors import AimedError
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Result_co = TypeVar("Result_co", covariant=True)
+
+# Items submitted but not yet consumed, for each worker: one running and one ready.
+IN_FLIGHT = 2
+
+
+class Pending(Protocol[Result_co]):
+    def result(self) -> Result_co: ...
+
+
+def map_blocks(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Map on the cluster if there is one, else on threads. Both arguments must pickle.
+
+    `function` travels to each worker once, so bind large shared arrays to it with `partial`.
+    """
+    cluster = current().cluster
+    return cluster.map(function, items) if cluster else map_threads(function, items)
+
+
+def map_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Map on this machine's threads, each with a single-threaded BLAS.
+
+    A lone item runs in the caller with every core. So do all items on a GPU, which is parallel
+    in itself.
+    """
+    items, several = _peek(items)
+    if not several or current().jobs == 1 or current().device is Device.CUDA:
+        yield from map(function, items)
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    with blas_threads(1):
+        yield from _on_pool(ThreadPoolExecutor(current().jobs), function, items)
+
+
+def map_processes(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Map work that holds the interpreter lock, on the cluster or on local processes."""
+    cluster = current().cluster
+    if cluster:
+        yield from cluster.map(function, items)
+        return
+    items, several = _peek(items)
+    if not several or current().jobs == 1:
+        yield from map(function, items)
+        return
+    import multiprocessing
+    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+
+    # Forking spares each worker the imports, but is safe only on Linux.
+    context = multiprocessing.get_context("fork" if sys.platform == "linux" else None)
+    pool = ProcessPoolExecutor(current().jobs, context, initializer=_follow_parent)
+    try:
+        with blas_threads(1):
+            yield from _on_pool(pool, function, items)
+    except BrokenProcessPool as error:
+        raise AimedError(
+            "A worker process died, most likely for lack of memory. Try fewer --jobs."
+        ) from error
+
+
+def in_order(
+    submit: Callable[[Item], Pending[Result]], items: Iterable[Item], ahead: int
+) -> Iterator[Result]:
+    """Yield each item's result in order, with at most `ahead` of them pending."""
+    pending: deque[Pending[Result]] = deque()
+    for item in items:
+        pending.append(submit(item))
+        if len(pending) >= ahead:
+            yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()
+
+
+def run_with(resources: Resources, function: Callable[[Item], Result], item: Item) -> Result:
+    with activated(resources):
+        return function(item)
+
+
+@contextmanager
+def blas_threads(count: int) -> Iterator[None]:
+    with _blas_controller("scipy.linalg" in sys.modules).limit(limits=count):
+        yield
+
+
+@lru_cache(maxsize=1)
+def _blas_controller(scipy_loaded: bool) -> Any:
+    """Find the loaded BLAS libraries, which is slow. SciPy brings a second one."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+def _peek(items: Iterable[Item]) -> tuple[Iterator[Item], bool]:
+    """Return the same items, and whether there is more than one."""
+    rest = iter(items)
+    first = deque(islice(rest, 2))
+    several = len(first) > 1
+    return chain((first.popleft() for _ in range(len(first))), rest), several
+
+
+def _on_pool(
+    pool: Executor, function: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[Result]:
+    task = partial(run_with, current().for_worker(), function)
+    try:
+        yield from in_order(lambda item: pool.submit(task, item), items, IN_FLIGHT * current().jobs)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _follow_parent() -> None:
+    """Leave Ctrl-C to the parent, and do not outlive it if it is killed."""
+    import multiprocessing
+
+    def exit_after_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=exit_after_parent, daemon=True).start()

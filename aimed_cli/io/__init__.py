@@ -1,0 +1,1 @@
+"""Reading images and labels; stage files; exports."""

@@ -1,0 +1,1 @@
+"""Fitting, tuning, classifying and evaluating, on arrays."""

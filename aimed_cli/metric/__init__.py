@@ -1,0 +1,1 @@
+"""The transforms that turn each metric into Euclidean distance, and their masks."""

@@ -1,0 +1,111 @@
+"""How images become the gray levels in [0, 1] that a model works on."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from aimed_cli.choices import Color, Resize
+from aimed_cli.compute.device import Array
+from aimed_cli.errors import AimedError
+
+# The weights of scikit-image's rgb2gray.
+GRAY_WEIGHTS = (0.2125, 0.7154, 0.0721)
+
+# Whole images of one size are used as they are up to this many pixels.
+LARGEST_NATIVE_PIXELS = 16_384
+WORKING_PIXELS = 4_096
+
+# Samples this many times outside, or inside, the fitted range are on another scale.
+SCALE_TOLERANCE = 16
+
+
+def white_of(dtype: np.dtype[Any]) -> int | None:
+    """Return the sample that means white in this type, or None if there is no agreed one."""
+    return {"b1": 1, "u1": 255, "u2": 65535}.get(dtype.str[1:])
+
+
+def as_unit(pixels: Array, dtype: DTypeLike) -> Array:
+    """Return prepared pixels (bool, uint8, uint16, or floats already scaled) as floats."""
+    white = white_of(pixels.dtype)
+    levels = pixels.astype(dtype, copy=False)
+    if white:
+        levels /= white
+    return levels
+
+
+@dataclass(frozen=True)
+class Levels:
+    """The samples that mean black and white, in types that do not say."""
+
+    black: float = 0.0
+    white: float = 1.0
+
+    @classmethod
+    def covering(cls, low: float, high: float) -> Levels:
+        """Choose one scale for a set whose samples run from `low` to `high`.
+
+        Samples that fit 0-1 or 0-255 get that scale, and so agree with the same 8-bit image.
+        A tenth of overshoot is allowed for, since resampling and noise cause it.
+        """
+        for white in (1.0, 255.0):
+            if low >= -0.1 * white and white / SCALE_TOLERANCE <= high <= 1.1 * white:
+                return cls(0.0, white)
+        black = min(low, 0.0)
+        return cls(black, high) if high > black else cls(black, black + 1)
+
+    def check(self, low: float, high: float, source: str) -> None:
+        """Refuse a set whose samples, from `low` to `high`, are plainly on another scale."""
+        span = self.white - self.black
+        reach = max(abs(low), abs(high))
+        too_wide = max(high - self.black, self.white - low) > SCALE_TOLERANCE * span
+        too_narrow = 0 < reach < span / SCALE_TOLERANCE**1.75 and reach != low
+        if too_wide or too_narrow:
+            raise AimedError(
+                f"{source} has values from {low:g} to {high:g}, but the model was fitted on a "
+                f"scale of {self.black:g} to {self.white:g}. Rescale them, or fit a new model."
+            )
+
+    def apply(self, samples: Array, dtype: DTypeLike) -> Array:
+        if self == Levels():
+            return samples.astype(dtype, copy=False)
+        wide = np.result_type(samples.dtype, dtype)
+        unit = np.subtract(samples, self.black, dtype=wide) / (self.white - self.black)
+        return np.asarray(unit, dtype)
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """Everything that happens to an image before the transform."""
+
+    size: tuple[int, int]
+    color: Color = Color.GRAY
+    resize: Resize = Resize.STRETCH
+    levels: Levels | None = None  # None when the training images' types gave their scale
+    gray_weights: tuple[float, float, float] = GRAY_WEIGHTS
+    resampling: str = "bilinear"
+
+    @property
+    def n_channels(self) -> int:
+        return 3 if self.color is Color.RGB else 1
+
+    @property
+    def n_pixels(self) -> int:
+        return math.prod(self.size)
+
+    @property
+    def image_shape(self) -> tuple[int, ...]:
+        return (*self.size, 3) if self.color is Color.RGB else self.size
+
+    def levels_for(self, low: float, high: float, source: str) -> Levels:
+        """Return the scale for later samples from `low` to `high` whose type has none."""
+        if not (math.isfinite(low) and math.isfinite(high)):
+            raise AimedError(f"{source} has values that are NaN or infinite.")
+        # After fitting on 8-bit or 16-bit images, their float copies may be 0-1 or 0-255.
+        levels = self.levels or Levels(0.0, 255.0 if high > SCALE_TOLERANCE / 4 else 1.0)
+        levels.check(low, high, source)
+        return levels
