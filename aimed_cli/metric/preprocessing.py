@@ -20,8 +20,13 @@ GRAY_WEIGHTS = (0.2125, 0.7154, 0.0721)
 LARGEST_NATIVE_PIXELS = 16_384
 WORKING_PIXELS = 4_096
 
-# Samples this many times outside, or inside, the fitted range are on another scale.
-SCALE_TOLERANCE = 16
+# Resampling and noise carry samples a little past black and white.
+OVERSHOOT = 0.1
+
+# The usual whites are at least 255 times apart. Samples that reach this many times further than
+# the fitted scale, or this many times less far, are on another one.
+TOO_WIDE = 16
+TOO_NARROW = 200
 
 
 def white_of(dtype: np.dtype[Any]) -> int | None:
@@ -49,11 +54,11 @@ class Levels:
     def covering(cls, low: float, high: float) -> Levels:
         """Choose one scale for a set whose samples run from `low` to `high`.
 
-        Samples that fit 0-1 or 0-255 get that scale, and so agree with the same 8-bit image.
-        A tenth of overshoot is allowed for, since resampling and noise cause it.
+        Samples that fit 0-1, 0-255 or 0-65535 get that scale, and so agree with the same image
+        in an 8-bit or 16-bit type.
         """
-        for white in (1.0, 255.0):
-            if low >= -0.1 * white and white / SCALE_TOLERANCE <= high <= 1.1 * white:
+        for white in (1.0, 255.0, 65535.0):
+            if low >= -OVERSHOOT * white and white / 64 <= high <= (1 + OVERSHOOT) * white:
                 return cls(0.0, white)
         black = min(low, 0.0)
         return cls(black, high) if high > black else cls(black, black + 1)
@@ -61,9 +66,8 @@ class Levels:
     def check(self, low: float, high: float, source: str) -> None:
         """Refuse a set whose samples, from `low` to `high`, are plainly on another scale."""
         span = self.white - self.black
-        reach = max(abs(low), abs(high))
-        too_wide = max(high - self.black, self.white - low) > SCALE_TOLERANCE * span
-        too_narrow = 0 < reach < span / SCALE_TOLERANCE**1.75 and reach != low
+        too_wide = max(high - self.black, self.white - low) > TOO_WIDE * span
+        too_narrow = span > 1 and 0 < max(-low, high) < span / TOO_NARROW
         if too_wide or too_narrow:
             raise AimedError(
                 f"{source} has values from {low:g} to {high:g}, but the model was fitted on a "
@@ -85,7 +89,8 @@ class Preprocessing:
     size: tuple[int, int]
     color: Color = Color.GRAY
     resize: Resize = Resize.STRETCH
-    levels: Levels | None = None  # None when the training images' types gave their scale
+    levels: Levels | None = None  # None when the training images' type gave their scale
+    type_white: int = 255  # white in that type
     gray_weights: tuple[float, float, float] = GRAY_WEIGHTS
     resampling: str = "bilinear"
 
@@ -105,7 +110,7 @@ class Preprocessing:
         """Return the scale for later samples from `low` to `high` whose type has none."""
         if not (math.isfinite(low) and math.isfinite(high)):
             raise AimedError(f"{source} has values that are NaN or infinite.")
-        # After fitting on 8-bit or 16-bit images, their float copies may be 0-1 or 0-255.
-        levels = self.levels or Levels(0.0, 255.0 if high > SCALE_TOLERANCE / 4 else 1.0)
+        # A float copy of 8-bit or 16-bit images holds either fractions or the same numbers.
+        levels = self.levels or Levels(0.0, self.type_white if high > 2 else 1.0)
         levels.check(low, high, source)
         return levels
