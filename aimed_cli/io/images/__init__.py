@@ -1,0 +1,1 @@
+"""Reading images from files, folders and arrays."""
