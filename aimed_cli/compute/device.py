@@ -4,6 +4,7 @@ Public functions take and return NumPy arrays. A kernel moves its blocks with `t
 with `xp = array_module(block)`, and hands results back with `to_host`.
 """
 
+import weakref
 from functools import cache
 from typing import Any
 
@@ -15,6 +16,8 @@ from aimed_cli.compute.resources import current
 from aimed_cli.errors import AimedError
 
 Array = NDArray[Any]
+
+_device_copies: dict[int, Array] = {}
 
 
 @cache
@@ -50,3 +53,13 @@ def to_device(array: Array) -> Array:
 
 def to_host(array: Array) -> Array:
     return array if array_module(array) is np else cuda_module().asnumpy(array)
+
+
+def kept_on_device(constant: Array) -> Array:
+    """Like `to_device`, but copy an array that never changes only once in its life."""
+    if not on_gpu():
+        return constant
+    if id(constant) not in _device_copies:
+        _device_copies[id(constant)] = to_device(constant)
+        weakref.finalize(constant, _device_copies.pop, id(constant), None)
+    return _device_copies[id(constant)]

@@ -138,6 +138,14 @@ def stream(
             advance(span.stop - span.start)
 
 
+def tracked(blocks: Iterable[Array], total: int, description: str) -> Iterator[Array]:
+    """Pass blocks on, reporting their progress toward `total` rows."""
+    with progress(description, total) as advance:
+        for block in blocks:
+            yield block
+            advance(len(block))
+
+
 def collect(blocks: Iterable[Array], shape: tuple[int, ...], dtype: DTypeLike) -> Rows:
     """Join blocks of at most `shape[0]` rows in all: in memory if they fit, else on disk."""
     if fits_in_memory(math.prod(shape) * np.dtype(dtype).itemsize):

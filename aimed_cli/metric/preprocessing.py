@@ -43,6 +43,16 @@ def as_unit(pixels: Array, dtype: DTypeLike) -> Array:
     return levels
 
 
+def as_planes(pixels: Array, dtype: DTypeLike) -> Array:
+    """Return prepared images as floats shaped (images, channels, rows, columns)."""
+    levels = as_unit(pixels, dtype)
+    return levels[:, None] if levels.ndim == 3 else levels.transpose(0, 3, 1, 2)
+
+
+def from_planes(planes: Array) -> Array:
+    return planes[:, 0] if planes.shape[1] == 1 else planes.transpose(0, 2, 3, 1)
+
+
 @dataclass(frozen=True)
 class Levels:
     """The samples that mean black and white, in types that do not say."""

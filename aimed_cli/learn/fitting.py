@@ -1,0 +1,128 @@
+"""From training images to a model."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from aimed_cli.choices import Metric, Precision
+from aimed_cli.compute.device import Array
+from aimed_cli.compute.rows import Rows, Selection, row_bytes, row_size, rows_per_block, stream
+from aimed_cli.errors import AimedError, counted
+from aimed_cli.learn.cost import require_feasible
+from aimed_cli.learn.kernel_fit import fit_kernel
+from aimed_cli.learn.settings import DEFAULT_SIGMA, Settings
+from aimed_cli.metric.arrays import as_numbers, prepared, preprocessing_for
+from aimed_cli.metric.imed import sigma_per_axis
+from aimed_cli.metric.model import Model
+from aimed_cli.metric.preprocessing import Preprocessing, white_of
+
+# The range of transformed values is judged on this many pixels, and widened for unseen images.
+RANGE_SAMPLE_PIXELS = 2**20
+RANGE_MARGIN = 0.1
+
+
+def fit(
+    images: ArrayLike,
+    labels: ArrayLike | None = None,
+    metric: str = "aimed-c",
+    sigma: float | Sequence[float] | None = None,
+    eta: float | None = None,
+    *,
+    mass: float | None = None,
+    window: int | None = None,
+    groups: ArrayLike | None = None,
+    sample_ratio: float = 1.0,
+    color: str | None = None,
+    precision: str = "float32",
+    seed: int = 0,
+) -> Model:
+    """Fit a metric to images shaped (images, rows, columns), with a last axis of 3 for colour.
+
+    `sigma` and `eta` are Li and Lu's σ and η (eqs. 3, 13 and 21); `mass`, about how many pixels a
+    mask mixes, can stand in for η. What is not given is tuned by cross-validation if there are
+    `labels`, with no one of the `groups` on both sides of a fold, and is otherwise σ = 1, mass 2.
+
+    >>> images = np.random.default_rng(0).random((20, 8, 6))
+    >>> fit(images, metric="aimed-d", sigma=1.5).transform(images).shape
+    (20, 8, 6)
+    """
+    widths = None if sigma is None else sigma_per_axis(sigma, 2)
+    settings = Settings(
+        Metric(metric), widths, eta, mass, window, sample_ratio, Precision(precision), seed
+    )
+    array = as_numbers(images)
+    preprocessing = preprocessing_for(array, color)
+    pixels = prepared(array, preprocessing, settings.precision.value)
+    return fit_pixels(
+        pixels,
+        preprocessing,
+        settings,
+        _one_for_each(labels, "labels", len(pixels)),
+        _one_for_each(groups, "groups", len(pixels)),
+    )
+
+
+def fit_pixels(
+    pixels: Rows,
+    preprocessing: Preprocessing,
+    settings: Settings,
+    labels: Array | None = None,
+    groups: Array | None = None,
+    *,
+    preview: bool = False,
+) -> Model:
+    """Fit to prepared pixels. Labels are strings, "" where unknown. A `preview` is for masks."""
+    if len(pixels) < 2:
+        raise AimedError(f"Fitting needs at least 2 images, and there is {len(pixels)}.")
+    require_feasible(settings, preprocessing.size, len(pixels) * preprocessing.n_channels)
+    if settings.sample_ratio < 1:
+        count = max(2, round(settings.sample_ratio * len(pixels)))
+        chosen = np.sort(np.random.default_rng(settings.seed).permutation(len(pixels))[:count])
+        pixels = Selection(pixels, chosen)
+
+    mean_image, varies = _survey(pixels)
+    sigma = None if settings.metric is Metric.EUCLIDEAN else settings.sigma or DEFAULT_SIGMA
+    model = Model(
+        settings.metric, preprocessing, settings.precision, len(pixels), mean_image, sigma
+    )
+    if settings.metric.has_kernel:
+        model = fit_kernel(model, pixels, varies, settings, preview=preview)
+    if preview or not model.sigma:
+        return model
+    return replace(model, value_range=_value_range(model, pixels))
+
+
+def _one_for_each(values: ArrayLike | None, name: str, n_images: int) -> Array | None:
+    if values is None:
+        return None
+    array = np.asarray(values)
+    if array.shape != (n_images,):
+        raise AimedError(
+            f"There are {counted(n_images, 'image')}, but {name} has shape {array.shape}."
+        )
+    return array.astype(str)
+
+
+def _survey(pixels: Rows) -> tuple[Array, Array]:
+    """Return the mean image, and which pixels vary (all, if none does)."""
+    parts = stream(_summarise, pixels, rows_per_block(row_bytes(pixels)), "Surveying")
+    total, lowest, highest = next(parts)
+    for more, low, high in parts:
+        total, lowest, highest = total + more, np.minimum(lowest, low), np.maximum(highest, high)
+    varies = np.atleast_3d(lowest != highest).any(axis=2)
+    return total / (len(pixels) * (white_of(pixels.dtype) or 1)), varies | ~varies.any()
+
+
+def _summarise(block: Array) -> tuple[Array, Array, Array]:
+    return block.sum(axis=0, dtype=float), block.min(axis=0), block.max(axis=0)
+
+
+def _value_range(model: Model, pixels: Rows) -> tuple[float, float]:
+    count = min(len(pixels), max(8, RANGE_SAMPLE_PIXELS // row_size(pixels)))
+    sample = Selection(pixels, np.linspace(0, len(pixels) - 1, count, dtype=int))
+    extremes = [(block.min(), block.max()) for block, _ in model.blocks(sample)]
+    low, high = float(np.min(extremes)), float(np.max(extremes))
+    margin = RANGE_MARGIN * ((high - low) or 1)
+    return low - margin, high + margin

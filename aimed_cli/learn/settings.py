@@ -1,0 +1,48 @@
+"""What a user asks of a fit."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from aimed_cli.choices import Metric, Precision
+from aimed_cli.errors import AimedError, require_positive
+from aimed_cli.metric.imed import sigma_per_axis
+
+DEFAULT_SIGMA = (1.0, 1.0)
+DEFAULT_MASS = 2.0
+
+# The work for each pixel grows with the sixth power of the window.
+LARGEST_WINDOW = 31
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A parameter left as None is tuned if there are labels, and otherwise takes its default."""
+
+    metric: Metric = Metric.AIMED_C
+    sigma: tuple[float, ...] | None = None
+    eta: float | None = None
+    mass: float | None = None
+    window: int | None = None
+    sample_ratio: float = 1.0
+    precision: Precision = Precision.FLOAT32
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.sigma is not None:
+            object.__setattr__(self, "sigma", sigma_per_axis(self.sigma, 2))
+        require_positive("eta", self.eta)
+        if self.mass is not None and not 1 < self.mass < float("inf"):
+            raise AimedError(f"mass must be above 1, which is a pixel alone, not {self.mass:g}.")
+        if self.eta is not None and self.mass is not None:
+            raise AimedError("Give eta or mass, not both: each decides the other.")
+        if self.window is not None and self.window not in range(3, LARGEST_WINDOW + 1, 2):
+            raise AimedError(
+                f"window must be an odd number from 3 to {LARGEST_WINDOW}, not {self.window}."
+            )
+        if not 0 < self.sample_ratio <= 1:
+            raise AimedError(
+                f"sample ratio must be above 0 and at most 1, not {self.sample_ratio}."
+            )
+        if self.seed < 0:
+            raise AimedError(f"seed must be 0 or more, not {self.seed}.")

@@ -1,0 +1,76 @@
+"""Checking the arrays that Python users hand in, and turning them into prepared pixels."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from aimed_cli.choices import Color
+from aimed_cli.compute.device import Array
+from aimed_cli.errors import AimedError
+from aimed_cli.metric.preprocessing import Levels, Preprocessing, as_unit, white_of
+
+
+def as_numbers(images: ArrayLike) -> Array:
+    try:
+        array = np.asarray(images)
+    except ValueError as error:
+        raise AimedError("The images differ in size; resize them to one size first.") from error
+    if array.dtype.kind not in "buif":
+        raise AimedError(f"Images must hold real numbers, not {array.dtype}.")
+    return array
+
+
+def sample_range(images: Array) -> tuple[float, float]:
+    low, high = (float(images.min()), float(images.max())) if images.size else (0.0, 0.0)
+    if not (math.isfinite(low) and math.isfinite(high)):
+        first = np.argwhere(~np.isfinite(images))[0, 0]
+        raise AimedError(f"Image {first} has values that are NaN or infinite.")
+    return low, high
+
+
+def preprocessing_for(images: Array, color: str | None) -> Preprocessing:
+    """Choose the preprocessing of a training set. Colour is kept unless `color` says gray."""
+    if images.ndim not in (3, 4) or images.shape[3:] not in ((), (1,), (3,)) or not images.size:
+        raise AimedError(
+            "Expected images shaped (images, rows, columns) or (images, rows, columns, 3), "
+            f"not {images.shape}."
+        )
+    own_color = Color.RGB if images.shape[3:] == (3,) else Color.GRAY
+    preprocessing = Preprocessing((images.shape[1], images.shape[2]), Color(color or own_color))
+    if white := white_of(images.dtype):
+        return replace(preprocessing, type_white=white)
+    return replace(preprocessing, levels=Levels.covering(*sample_range(images)))
+
+
+def as_batch(images: Array, preprocessing: Preprocessing) -> tuple[Array, tuple[int, ...]]:
+    """Return one image, many, or flattened ones as a batch, and the shape to give the result."""
+    size, shape = preprocessing.size, preprocessing.image_shape
+    for form in (size, (*size, 3), (*size, 1)):
+        kept = form if form[2:] == (1,) and len(shape) == 2 else shape
+        if images.shape[1:] == form:
+            return images, (len(images), *kept)
+        if images.shape == form:
+            return images[None], kept
+    if images.shape[1:] == (math.prod(shape),):
+        return images.reshape(-1, *shape), images.shape
+    raise AimedError(
+        f"The model takes images of shape {shape}, but the array has shape {images.shape}. "
+        "Resize them, or read them with aimed_cli.read_images(path, like=model)."
+    )
+
+
+def prepared(batch: Array, preprocessing: Preprocessing, dtype: DTypeLike) -> Array:
+    """Return a batch of the right size on the model's scale and in its colours."""
+    if not white_of(batch.dtype):
+        levels = preprocessing.levels_for(*sample_range(batch), "The array")
+        batch = levels.apply(batch, dtype)
+    if batch.shape[3:] == (1,):
+        batch = batch[..., 0]
+    if batch.ndim == 4 and preprocessing.color is Color.GRAY:
+        gray: Array = as_unit(batch, dtype) @ np.array(preprocessing.gray_weights, dtype)
+        return gray
+    if batch.ndim == 3 and preprocessing.color is Color.RGB:
+        return np.repeat(batch[..., None], 3, axis=3)
+    return batch

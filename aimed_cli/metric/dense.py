@@ -1,0 +1,61 @@
+"""The paper's second step, v = K^½ u, over all pixel pairs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from aimed_cli.compute.device import Array, kept_on_device
+from aimed_cli.compute.linalg import eigen, root_times, symmetric_root
+from aimed_cli.compute.resources import require_memory
+
+# Enough for a mask to look the same as the exact one, even where K is nearly singular.
+PREVIEW_STEPS = 60
+
+
+@dataclass(frozen=True)
+class DenseMasks:
+    root: Array  # K^½, pixels × pixels
+
+    def apply(self, planes: Array) -> Array:
+        mixed: Array = planes.reshape(-1, len(self.root)) @ kept_on_device(self.root)
+        return mixed.reshape(planes.shape)
+
+    def mask(self, pixel: int) -> Array:
+        row: Array = self.root[pixel]
+        return row
+
+    def inverse(self, damping: float) -> Callable[[Array], Array]:
+        require_memory(4 * self.root.nbytes, "Inverting this model", "Use a smaller model")
+        gains, axes = eigen(self.root.copy())
+        # Gains near the root's own rounding mean nothing.
+        damping = max(damping, 10 * float(np.finfo(self.root.dtype).eps * gains[-1]))
+        factors = gains / (gains**2 + damping**2)
+
+        def invert(planes: Array) -> Array:
+            flat = planes.reshape(-1, len(axes)).astype(axes.dtype)
+            restored: Array = (flat @ axes * factors) @ axes.T
+            return restored.reshape(planes.shape)
+
+        return invert
+
+
+@dataclass(frozen=True)
+class MaskPreview:
+    """K itself, from which a few masks come at a small part of the cost of the whole root."""
+
+    kernel: Array
+
+    def apply(self, planes: Array) -> Array:
+        return self._rooted().apply(planes)
+
+    def mask(self, pixel: int) -> Array:
+        start = np.eye(1, len(self.kernel), pixel, self.kernel.dtype)
+        row: Array = root_times(lambda vectors: vectors @ self.kernel, start, PREVIEW_STEPS)[0]
+        return row
+
+    def inverse(self, damping: float) -> Callable[[Array], Array]:
+        return self._rooted().inverse(damping)
+
+    def _rooted(self) -> DenseMasks:
+        return DenseMasks(symmetric_root(self.kernel.copy()))

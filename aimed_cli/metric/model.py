@@ -1,0 +1,169 @@
+"""A fitted metric: the map after which it is plain Euclidean distance."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+from xxhash import xxh3_128
+
+from aimed_cli.choices import Metric, Precision
+from aimed_cli.compute.device import Array, to_device, to_host
+from aimed_cli.compute.rows import Rows, row_size, rows_per_block, spans, stream
+from aimed_cli.compute.workers import map_threads
+from aimed_cli.errors import AimedError
+from aimed_cli.metric.arrays import as_batch, as_numbers, prepared
+from aimed_cli.metric.dense import DenseMasks
+from aimed_cli.metric.imed import smooth
+from aimed_cli.metric.preprocessing import Preprocessing, as_planes, as_unit, from_planes
+from aimed_cli.metric.twins import digests_of, unify
+
+# A dense root is read from memory once for each block, so blocks must be long enough to pay.
+IMAGES_PER_DENSE_BLOCK = 256
+
+
+class Adaptation(Protocol):
+    """The learned step that follows G^½: a dataclass of arrays and numbers."""
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+    def apply(self, planes: Array) -> Array:
+        """Map smoothed images, shaped (images, channels, rows, columns), on the device."""
+
+    def mask(self, pixel: int) -> Array:
+        """Return one row of the map's linear part."""
+
+    def inverse(self, damping: float) -> Callable[[Array], Array]:
+        """Return the inverse of the linear part, sparing gains below `damping`."""
+
+
+@dataclass(frozen=True)
+class Search:
+    """The settings that tuning tried, one row each. Errors are fractions."""
+
+    table: dict[str, Array]  # "metric", "error", and parameters (NaN where they do not apply)
+    chosen: int
+    euclidean_error: float
+    scheme: str  # how the errors were measured, in words
+
+    @property
+    def error(self) -> float:
+        return float(self.table["error"][self.chosen])
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Made by `aimed_cli.fit` or `aimed_cli.load`."""
+
+    metric: Metric
+    preprocessing: Preprocessing
+    precision: Precision
+    n_images: int
+    mean_image: Array = field(repr=False)
+    sigma: tuple[float, ...] | None = None  # down and across; None for Euclidean distance
+    eta: float | None = None
+    mass: float | None = None
+    window: int | None = None
+    adaptation: Adaptation | None = field(default=None, repr=False)
+    value_range: tuple[float, float] = (0.0, 1.0)  # of transformed images, for PNG exports
+    search: Search | None = field(default=None, repr=False)
+    notes: tuple[str, ...] = field(default=(), repr=False)
+
+    def transform(self, images: ArrayLike) -> Array:
+        """Return the images mapped so that Euclidean distance between them is the metric.
+
+        Takes (images, rows, columns), with a last axis of 3 for colour, or one image, or
+        flattened images, and returns the same form. Images that are identical within one call
+        give identical results.
+        """
+        batch, shape = as_batch(as_numbers(images), self.preprocessing)
+        pixels = prepared(batch, self.preprocessing, self.dtype)
+        result = np.empty(pixels.shape, self.dtype)
+        digests = np.empty(len(pixels), np.uint64)
+
+        def fill(span: slice) -> None:
+            result[span], digests[span] = self.apply_with_digests(pixels[span])
+
+        list(map_threads(fill, spans(len(pixels), self._step(pixels))))
+        unify(result, digests, result, digests)
+        return result.reshape(shape)
+
+    def inverse_transform(self, transformed: ArrayLike, noise: float | None = None) -> Array:
+        """Return images with gray levels of about 0 to 1 that transform to the given ones.
+
+        Detail that the transform damps below `noise`, the size of the errors in `transformed`,
+        is lost. By default that is the rounding of the model's precision.
+        """
+        from aimed_cli.metric.inverse import Inverse
+
+        batch, shape = as_batch(as_numbers(transformed), self.preprocessing)
+        return Inverse(self, noise)(batch).reshape(shape)
+
+    def mask(self, row: int, col: int, *, whole: bool = True) -> Array:
+        """Return the weights with which input pixels make this output pixel, as an image.
+
+        That is the pixel's row of K^½G^½ (the paper's Fig. 2) or, without `whole`, of the last
+        step alone (Figs. 3 and 8).
+        """
+        height, width = size = self.preprocessing.size
+        if not (0 <= row < height and 0 <= col < width):
+            raise AimedError(
+                f"There is no pixel at row {row}, column {col} in a {height}×{width} model; "
+                f"rows run from 0 to {height - 1} and columns from 0 to {width - 1}."
+            )
+        pixel = row * width + col
+        weights = (
+            self.adaptation.mask(pixel) if self.adaptation else np.eye(1, height * width, pixel)
+        )
+        weights = weights.astype(float).reshape(size)
+        if self.sigma and (whole or not self.adaptation):
+            return to_host(smooth(to_device(weights), self.sigma))
+        return weights
+
+    def as_imed(self) -> Model:
+        """Return IMED at this model's σ (1 if it has none), for comparison."""
+        basis = (self.preprocessing, self.precision, self.n_images, self.mean_image)
+        return Model(Metric.IMED, *basis, self.sigma or (1.0, 1.0))
+
+    @property
+    def dtype(self) -> np.dtype[np.floating]:
+        return np.dtype(self.precision.value)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of all that decides the transform, to tell models apart."""
+        digest = xxh3_128()
+        parts = [self.preprocessing, self.adaptation] if self.adaptation else [self.preprocessing]
+        values = [getattr(part, item.name) for part in parts for item in fields(part)]
+        for value in (self.metric, self.precision, self.sigma, *values):
+            is_array = isinstance(value, np.ndarray)
+            digest.update(np.ascontiguousarray(value).data if is_array else f"{value};".encode())
+        return digest.hexdigest()
+
+    def apply(self, pixels: Array) -> Array:
+        """Transform one block of prepared pixels."""
+        planes = as_planes(to_device(pixels), self.dtype)
+        if self.sigma:
+            planes = smooth(planes, self.sigma)
+        if self.adaptation:
+            planes = self.adaptation.apply(planes)
+        return to_host(from_planes(planes))
+
+    def apply_with_digests(self, pixels: Array) -> tuple[Array, Array]:
+        levels = as_unit(pixels, self.dtype)
+        return self.apply(levels), digests_of(levels)
+
+    def blocks(self, pixels: Rows) -> Iterator[tuple[Array, Array]]:
+        """Yield the transforms of prepared pixels, with the images' digests, block by block."""
+        return stream(self.apply_with_digests, pixels, self._step(pixels), "Transforming")
+
+    def with_notes(self, *notes: str) -> Model:
+        return replace(self, notes=(*self.notes, *notes))
+
+    def _step(self, pixels: Rows) -> int:
+        at_least = IMAGES_PER_DENSE_BLOCK if isinstance(self.adaptation, DenseMasks) else 1
+        return rows_per_block(5 * self.dtype.itemsize * row_size(pixels), at_least)

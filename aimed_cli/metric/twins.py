@@ -1,0 +1,50 @@
+"""Recognising identical images.
+
+A matrix product rounds a row differently at different places in a batch. Identical images are
+at distance exactly 0 only because each takes the result of its first twin.
+"""
+
+import numpy as np
+from xxhash import xxh3_64_intdigest
+
+from aimed_cli.compute.device import Array
+from aimed_cli.compute.rows import LazyRows, Rows
+
+
+def digests_of(levels: Array) -> Array:
+    """Return a 64-bit hash of each image, given as floats."""
+    rows = np.ascontiguousarray(levels).reshape(len(levels), -1)
+    return np.fromiter(map(xxh3_64_intdigest, rows), np.uint64, len(rows))
+
+
+def unify(rows: Rows, digests: Array, donors: Rows, donor_digests: Array) -> Rows:
+    """Give each row the values of the first donor with its digest, in place where possible."""
+    known, first = np.unique(donor_digests, return_index=True)
+    places = np.searchsorted(known, digests).clip(max=len(known) - 1)
+    twins = np.where(known[places] == digests, first[places], -1)
+    if donors is rows:
+        twins[twins == np.arange(len(twins))] = -1
+    if not (twins >= 0).any():
+        return rows
+    if isinstance(rows, LazyRows):
+        return _Unified(rows, donors, twins)
+    return _copy_twins(rows, donors, twins)
+
+
+class _Unified(LazyRows):
+    def __init__(self, rows: LazyRows, donors: Rows, twins: Array) -> None:
+        self.rows, self.donors, self.twins = rows, donors, twins
+        self.shape, self.dtype = rows.shape, rows.dtype
+
+    def read(self, start: int, stop: int) -> Array:
+        return _copy_twins(self.rows.read(start, stop), self.donors, self.twins[start:stop])
+
+    def portable(self, span: slice) -> Rows:
+        return self[span] if (self.twins[span] >= 0).any() else self.rows.portable(span)
+
+
+def _copy_twins(block: Array, donors: Rows, twins: Array) -> Array:
+    copies = np.flatnonzero(twins >= 0)
+    if len(copies):
+        block[copies] = donors[twins[copies]]
+    return block
