@@ -22,6 +22,10 @@ Reporter = Callable[[str, int | None], AbstractContextManager[Advance]]
 
 
 class Cluster(Protocol):
+    @property
+    def slots(self) -> int:
+        """How many items its workers take on at once."""
+
     def map(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]: ...
 
 

@@ -111,7 +111,8 @@ def rows_per_block(bytes_per_row: float, at_least: int = 1) -> int:
     `at_least` asks for more rows than the cache would suggest; the memory budget still binds.
     """
     resources = current()
-    allowed = WORKING_SHARE * resources.memory / (resources.jobs * IN_FLIGHT + 1)
+    workers = max(resources.jobs, resources.cluster.slots if resources.cluster else 0)
+    allowed = WORKING_SHARE * resources.memory / (workers * IN_FLIGHT + 1)
     wanted = max(GPU_BLOCK_BYTES if on_gpu() else BLOCK_BYTES, at_least * bytes_per_row)
     return max(1, int(min(wanted, allowed) / max(1, bytes_per_row)))
 

@@ -46,10 +46,8 @@ def smooth(array: Array, sigma: Sequence[float]) -> Array:
         for rows, columns, weights in _root_tiles(length, width, source.dtype):
             if after == 1:
                 array[:, rows, 0] = source[:, columns, 0] @ kept_on_device(weights).T
-            elif xp is np:
-                np.matmul(weights, source[:, columns], out=array[:, rows])
             else:
-                array[:, rows] = kept_on_device(weights) @ source[:, columns]
+                xp.matmul(kept_on_device(weights), source[:, columns], out=array[:, rows])
     return array.reshape(shape)
 
 

@@ -4,17 +4,37 @@ A matrix product rounds a row differently at different places in a batch. Identi
 at distance exactly 0 only because each takes the result of its first twin.
 """
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from aimed_cli.compute.device import Array
-from aimed_cli.compute.rows import LazyRows, Rows
+from aimed_cli.compute.rows import LazyRows, Rows, fits_in_memory
+
+ENTRY_BYTES = 250  # a dictionary entry, its key and an array view
 
 
 def digests_of(levels: Array) -> Array:
     """Return a 64-bit hash of each image, given as floats."""
     rows = np.ascontiguousarray(levels).reshape(len(levels), -1)
     return np.fromiter(map(xxh3_64_intdigest, rows), np.uint64, len(rows))
+
+
+def unified_in_turn(blocks: Iterable[tuple[Array, Array]]) -> Iterator[tuple[Array, Array]]:
+    """Unify the twins in a stream of blocks with digests, as far back as memory allows.
+
+    Those beyond that are unified when the digests are read back.
+    """
+    firsts: dict[int, Array] = {}
+    held = 0
+    for block, digests in blocks:
+        held += block.nbytes + ENTRY_BYTES * len(block)
+        remember = firsts.setdefault if fits_in_memory(held) else firsts.get
+        for row, digest in zip(block, digests.tolist(), strict=True):
+            if (first := remember(digest, row)) is not row:
+                row[...] = first
+        yield block, digests
 
 
 def unify(rows: Rows, digests: Array, donors: Rows, donor_digests: Array) -> Rows:
