@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from aimed_cli.choices import Color, Precision, Resize
+from aimed_cli.metric.preprocessing import Preprocessing
 
 
 @dataclass(frozen=True)
@@ -19,3 +20,7 @@ class ReadOptions:
     labels: Path | None = None
     no_labels: bool = False
     groups: str | None = None  # a column of the `labels` table
+    any_scale: bool = False  # whether floats get their own scale even when read `like` other images
+
+    def chooses_size(self, like: Preprocessing | None) -> bool:
+        return like is None and self.size is None

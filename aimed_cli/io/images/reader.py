@@ -2,12 +2,15 @@
 
 from pathlib import Path
 
-import numpy as np
-from PIL import Image
-
-from aimed_cli.choices import Color
-from aimed_cli.io.dataset import Content, Dataset
+from aimed_cli.errors import AimedError
+from aimed_cli.io.array_files import archived_arrays, is_array_file
+from aimed_cli.io.dataset import Dataset
+from aimed_cli.io.images.arrays import read_array
+from aimed_cli.io.images.exported import is_recorded
+from aimed_cli.io.images.files import FileReader
+from aimed_cli.io.images.listing import list_file, list_folder, list_standard_input
 from aimed_cli.io.images.options import ReadOptions
+from aimed_cli.io.labels import relabel
 from aimed_cli.metric.preprocessing import Preprocessing
 
 __all__ = ["ReadOptions", "read_images"]
@@ -18,14 +21,31 @@ def read_images(
     options: ReadOptions = ReadOptions(),  # noqa: B008 (frozen)
     like: Preprocessing | None = None,
 ) -> Dataset:
-    root = Path(source)
-    files = sorted(p for p in root.rglob("*") if p.is_file()) if root.is_dir() else [root]
-    names = [str(p.relative_to(root)) if root.is_dir() else p.name for p in files]
-    size = options.size if isinstance(options.size, tuple) else Image.open(files[0]).size[::-1]
-    like = like or Preprocessing(size, options.color, options.resize)
-    mode = "RGB" if like.color is Color.RGB else "L"
-    values = np.stack([Image.open(p).convert(mode).resize(like.size[::-1]) for p in files])
-    labels = np.array([name.split("/")[0] if "/" in name else "" for name in names])
-    return Dataset(
-        str(source), Content.PIXELS, names, values, like, labels if any(labels) else None
-    )
+    """Read a folder, an image file, an array file, or the paths on standard input for "-".
+
+    The images are prepared as `like` says, if it is given; otherwise as `options` and the images
+    themselves suggest, and the result's `preprocessing` tells how. An exported folder comes back
+    as the transformed images that it holds, whatever either says.
+    """
+    if options.labels and not options.labels.exists():
+        raise AimedError(f"The labels file {options.labels} does not exist.")
+    return relabel(_read(str(source), options, like), options)
+
+
+def _read(source: str, options: ReadOptions, like: Preprocessing | None) -> Dataset:
+    if source == "-":
+        return FileReader("standard input", list_standard_input(options.null), options, like).read()
+    path = Path(source)
+    if path.is_dir():
+        return FileReader(source, list_folder(path), options, like).read()
+    if path.is_file():
+        listing = list_file(path)
+        if (is_array_file(path) and not is_recorded(listing)) or archived_arrays(path):
+            return read_array(source, path, None, options, like)
+        return FileReader(source, listing, options, like).read()
+    if path.exists():
+        raise AimedError(f"{source} is neither a file nor a folder. To pipe in paths, give -.")
+    archive, _, key = source.rpartition("#")
+    if Path(archive).is_file() and archived_arrays(Path(archive)):
+        return read_array(source, Path(archive), key, options, like)
+    raise AimedError(f"{source} does not exist.")

@@ -1,0 +1,181 @@
+"""Reading a list of image files.
+
+The size and scale of a set depend on all its images, but opening a small file costs as much as
+decoding it. So a few files suggest a recipe, one pass surveys and decodes by it, and only a
+survey that disagrees brings a second pass.
+"""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from aimed_cli.choices import Device
+from aimed_cli.compute.device import Array
+from aimed_cli.compute.resources import current, progress, using
+from aimed_cli.compute.rows import LazyRows, Rows, collect, rows_per_block, spans
+from aimed_cli.compute.workers import map_blocks, map_processes
+from aimed_cli.errors import AimedError, counted
+from aimed_cli.io.dataset import Content, Dataset
+from aimed_cli.io.images import exported
+from aimed_cli.io.images.listing import Listing
+from aimed_cli.io.images.options import ReadOptions
+from aimed_cli.io.images.prepare import Recipe
+from aimed_cli.io.images.scan import Entry, Findings, Scanner, name_of
+from aimed_cli.io.images.shelf import Shelf
+from aimed_cli.io.images.survey import refuse_unreadable
+from aimed_cli.io.labels import folder_labels, shared_folder
+from aimed_cli.metric.preprocessing import WORKING_PIXELS, Preprocessing, as_unit
+
+SAMPLE_FILES = 16
+
+# A batch of this many source pixels takes long enough to be worth handing to a worker.
+BATCH_PIXELS = 2**21
+
+# Small files hold the interpreter lock, and from this many on they repay starting processes.
+MANY_FILES = 4_000
+
+
+class DecodedRows(LazyRows):
+    """Images that are decoded when asked for, by whichever machine asks."""
+
+    def __init__(self, scanner: Scanner, recipe: Recipe, entries: list[Entry], dtype: str) -> None:
+        self.scanner, self.recipe, self.entries = scanner, recipe, entries
+        self.shape, self.dtype = (len(entries), *recipe.preprocessing.image_shape), np.dtype(dtype)
+
+    def read(self, start: int, stop: int) -> Array:
+        entries = self.entries[start:stop]
+        findings, pixels = self.scanner.following(self.recipe)(entries)
+        if findings.entries != entries:
+            name = next(name_of(entry) for entry in entries if entry not in findings.entries)
+            raise AimedError(f"{name} could be read at first, but has changed or gone since.")
+        if pixels is None:
+            return np.empty((0, *self.shape[1:]), self.dtype)
+        return _as_type(pixels, self.dtype)
+
+    def portable(self, span: slice) -> Rows:
+        return DecodedRows(self.scanner, self.recipe, self.entries[span], self.dtype.name)
+
+
+@dataclass(frozen=True)
+class FileReader:
+    source: str
+    listing: Listing
+    options: ReadOptions
+    like: Preprocessing | None
+
+    def read(self) -> Dataset:
+        records = exported.find_records(self.listing)
+        entries = exported.entries_to_read(self.listing, records)
+        left_out = Findings(unreadable=dict(self.listing.unreadable))
+        refuse_unreadable(left_out.unreadable, self.options)
+
+        side = math.isqrt(WORKING_PIXELS)
+        scanner = Scanner(self.listing.root, current().memory, wanted=(side, side))
+        findings, _ = scanner(entries[:: max(1, len(entries) // SAMPLE_FILES)])
+        recipe = self._guess(findings)
+        while True:
+            findings, shelf = self._pass(scanner, recipe, entries, findings)
+            left_out.unreadable |= findings.unreadable
+            left_out.n_other_files += findings.n_other_files
+            if not findings.entries:
+                raise self._nothing_found(left_out)
+            entries, followed, recipe = findings.entries, recipe, self._recipe(findings)
+            if recipe == followed and not findings.found_stack:
+                break
+
+        types = findings.pixel_types
+        dtype = types.pop() if len(types) == 1 else self.options.precision
+        values: Rows = DecodedRows(scanner, recipe, entries, dtype)
+        if not current().cluster:
+            blocks = (_as_type(block, np.dtype(dtype)) for block in shelf.take_all())
+            values = collect(blocks, values.shape, dtype)
+        dataset = self._dataset(findings, left_out, recipe, values)
+        return exported.restore(dataset, findings, records, self.listing)
+
+    def _guess(self, sample: Findings) -> Recipe | None:
+        """Return the recipe that a sample suggests, if the whole set is likely to agree."""
+        has_sizes_to_weigh = len(sample.survey.sizes) > 1 and self.options.chooses_size(self.like)
+        if sample.entries and not sample.found_stack and not has_sizes_to_weigh:
+            with suppress(AimedError):  # Only the whole set can be on the wrong scale.
+                return self._recipe(sample)
+        return None
+
+    def _recipe(self, findings: Findings) -> Recipe:
+        verbatim = exported.recipe(self.source, findings, self.options.precision)
+        return verbatim or findings.survey.recipe(self.source, self.options, self.like)
+
+    def _pass(
+        self, scanner: Scanner, recipe: Recipe | None, entries: list[Entry], known: Findings
+    ) -> tuple[Findings, Shelf]:
+        """Survey `entries` and, given a recipe, decode them. `known` tells how large they are."""
+        step = max(1, BATCH_PIXELS // max(map(math.prod, known.survey.sizes), default=1))
+        if recipe:
+            scanner = replace(scanner.following(recipe), returns_pixels=not current().cluster)
+            step = min(step, rows_per_block(recipe.bytes_per_image))
+        jobs = min(current().jobs, max(1, current().memory // max(1, known.largest_bytes)))
+
+        findings, shelf = Findings(), Shelf()
+        description = "Reading images" if recipe else "Looking at images"
+        with using(jobs=jobs, device=Device.CPU), progress(description, len(entries)) as advance:
+            for found, pixels, count in _scan_batches(scanner, entries, min(step, MANY_FILES)):
+                refuse_unreadable(found.unreadable, self.options)
+                findings.merge(found)
+                if pixels is not None:
+                    shelf.put(pixels)
+                advance(count)
+        return findings, shelf
+
+    def _dataset(
+        self, findings: Findings, left_out: Findings, recipe: Recipe, values: Rows
+    ) -> Dataset:
+        names = [name_of(entry) for entry in findings.entries]
+        notes = list(self.listing.notes)
+        if n_other_files := left_out.n_other_files:
+            notes.append(f"Skipped {counted(n_other_files, 'file')} of other kinds than images.")
+        if n_hidden := self.listing.n_hidden:
+            hidden = counted(n_hidden, "hidden file or folder", "hidden files or folders")
+            notes.append(f"Skipped {hidden}.")
+        if stacks := [file for file, frame, _ in findings.entries if frame is not None]:
+            notes.append(
+                f"Read {counted(len(stacks), 'frame')} of "
+                f"{counted(len(set(stacks)), 'multi-frame file')}, each as an image."
+            )
+        notes += findings.survey.notes(recipe, self.options.chooses_size(self.like))
+        return Dataset(
+            self.source,
+            Content.PIXELS,
+            names,
+            values,
+            recipe.preprocessing,
+            folder_labels(names, "" if self.listing.is_folder else shared_folder(names)),
+            skipped=left_out.unreadable,
+            notes=tuple(notes),
+        )
+
+    def _nothing_found(self, left_out: Findings) -> AimedError:
+        if left_out.unreadable:
+            name, reason = next(iter(left_out.unreadable.items()))
+            return AimedError(f"No image in {self.source} can be read. One is {name}: {reason}.")
+        n_files = left_out.n_other_files + self.listing.n_hidden
+        others = f", only {counted(n_files, 'hidden or other file')}" if n_files else ""
+        return AimedError(
+            f"Found no images in {self.source}{others}. Give a folder of images, an image file, "
+            "or a .npy, .npz or IDX array."
+        )
+
+
+def _scan_batches(
+    scanner: Scanner, entries: list[Entry], step: int
+) -> Iterator[tuple[Findings, Array | None, int]]:
+    batches = spans(len(entries), step)
+    spread = map_processes if len(entries) >= MANY_FILES else map_blocks
+    results = spread(scanner, (entries[batch] for batch in batches))
+    for (findings, pixels), batch in zip(results, batches, strict=True):
+        yield findings, pixels, batch.stop - batch.start
+
+
+def _as_type(pixels: Array, dtype: np.dtype) -> Array:
+    return pixels if pixels.dtype == dtype else as_unit(pixels, dtype)

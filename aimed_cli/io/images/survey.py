@@ -1,0 +1,145 @@
+"""What a set of images is like, and the size and scale that follow from it."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from aimed_cli.choices import Resize
+from aimed_cli.errors import AimedError, counted
+from aimed_cli.io.images.options import ReadOptions
+from aimed_cli.io.images.picture import Size
+from aimed_cli.io.images.prepare import Recipe
+from aimed_cli.metric.preprocessing import (
+    LARGEST_NATIVE_PIXELS,
+    WORKING_PIXELS,
+    Levels,
+    Preprocessing,
+)
+
+# Rounding a working size to whole pixels changes its proportions by less than this.
+ASPECT_TOLERANCE = 0.03
+
+ASPECT_CHANGES = {
+    Resize.STRETCH: "stretched to other proportions (see --resize)",
+    Resize.CROP: "cropped",
+    Resize.PAD: "padded with black",
+}
+
+
+@dataclass
+class Survey:
+    sizes: Counter[Size] = field(default_factory=Counter)
+    examples: dict[Size, str] = field(default_factory=dict)  # the first image of each size
+    whites: set[int | None] = field(default_factory=set)  # of the samples' types
+    low: float = math.inf  # of the samples whose type has no scale
+    high: float = -math.inf
+    n_colour_dropped: int = 0
+
+    def add(self, name: str, size: Size, white: int | None, count: int = 1) -> None:
+        self.sizes[size] += count
+        self.examples.setdefault(size, name)
+        self.whites.add(white)
+
+    def cover(self, low: float, high: float) -> None:
+        self.low, self.high = min(self.low, low), max(self.high, high)
+
+    def merge(self, later: Survey) -> None:
+        self.sizes.update(later.sizes)
+        for size, name in later.examples.items():
+            self.examples.setdefault(size, name)
+        self.whites |= later.whites
+        self.cover(later.low, later.high)
+        self.n_colour_dropped += later.n_colour_dropped
+
+    @property
+    def needs_scale(self) -> bool:
+        return self.low <= self.high
+
+    def recipe(self, source: str, options: ReadOptions, like: Preprocessing | None) -> Recipe:
+        """Decide how to prepare these images: as `like` says, or else as suits them."""
+        levels = Levels.covering(self.low, self.high) if self.needs_scale else None
+        if like is None:
+            white = 65535 if self.whites == {65535} else 255
+            like = Preprocessing(self._size(options), options.color, options.resize, levels, white)
+        elif levels and not options.any_scale:
+            levels = like.levels_for(self.low, self.high, source)
+        return Recipe(like, levels or Levels(), options.precision)
+
+    def notes(self, recipe: Recipe, is_size_chosen: bool) -> list[str]:
+        """Tell what `recipe` did to these images."""
+        size, notes = recipe.preprocessing.size, []
+        if n_resized := self.sizes.total() - self.sizes[size]:
+            origin = _shown(*self.sizes) if len(self.sizes) == 1 else "mixed sizes"
+            note = f"Resized {counted(n_resized, 'image')} from {origin} to {_shown(size)}"
+            notes.append(
+                note + (", a working size; set it with --size." if is_size_chosen else ".")
+            )
+        if n_changed := sum(n for old, n in self.sizes.items() if _aspect_differs(old, size)):
+            verb = "was" if n_changed == 1 else "were"
+            notes.append(
+                f"{n_changed:,} of them {verb} {ASPECT_CHANGES[recipe.preprocessing.resize]}."
+            )
+        if self.n_colour_dropped:
+            notes.append(
+                f"Made {counted(self.n_colour_dropped, 'colour image')} gray; "
+                "a model fitted with --color rgb keeps colour."
+            )
+        if recipe.levels != Levels():
+            notes.append(
+                f"Took {recipe.levels.black:g} for black and {recipe.levels.white:g} for white "
+                f"in samples that run from {self.low:g} to {self.high:g}."
+            )
+        return notes
+
+    def two_sizes(self) -> str:
+        """Name two images whose sizes differ."""
+        (size, name), (other_size, other), *_ = self.examples.items()
+        return f"{name} is {_shown(size)} and {other} is {_shown(other_size)}"
+
+    def _size(self, options: ReadOptions) -> Size:
+        if isinstance(options.size, tuple):
+            return options.size
+        if len(self.sizes) == 1:
+            (size,) = self.sizes
+            if options.size or not options.capped or math.prod(size) <= LARGEST_NATIVE_PIXELS:
+                return size
+        elif options.size:
+            raise AimedError(
+                f"--size native needs images of one size, but {self.two_sizes()}. "
+                "Give a size such as --size 64x64."
+            )
+        return _working_size(self.sizes)
+
+
+def refuse_unreadable(unreadable: dict[str, str], options: ReadOptions) -> None:
+    if unreadable and not options.skip_bad:
+        name, reason = next(iter(unreadable.items()))
+        raise AimedError(
+            f"Cannot read {name}: {reason}. Mend or remove it, or add --skip-bad to go on "
+            "without unreadable images."
+        )
+
+
+def _working_size(sizes: Counter[Size]) -> Size:
+    """Return a small size with the median proportions, and no larger than the median image."""
+    heights, widths = np.array(list(sizes), float).T
+    counts = list(sizes.values())
+    aspect, area = (
+        np.quantile(values, 0.5, weights=counts, method="inverted_cdf")
+        for values in (widths / heights, widths * heights)
+    )
+    area = min(area, WORKING_PIXELS)
+    height = min(max(1, round(math.sqrt(area / aspect))), int(area))
+    return height, min(max(1, round(math.sqrt(area * aspect))), int(area))
+
+
+def _aspect_differs(old: Size, new: Size) -> bool:
+    return abs(math.log(old[0] * new[1] / (old[1] * new[0]))) > ASPECT_TOLERANCE
+
+
+def _shown(size: Size) -> str:
+    return f"{size[0]}×{size[1]}"
