@@ -1,0 +1,1 @@
+"""Chen and Zhu's classifier: image features, a pseudo-Euclidean embedding, and increments."""

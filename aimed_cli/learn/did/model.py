@@ -1,0 +1,245 @@
+"""The maximum a posteriori rule: prior × Gaussian mixture × density of increments (eq. 10)."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from aimed_cli.choices import Measure
+from aimed_cli.compute.device import Array
+from aimed_cli.compute.resources import progress
+from aimed_cli.compute.rows import Rows, gather, rows_per_block, spans
+from aimed_cli.compute.workers import map_threads
+from aimed_cli.errors import AimedError, counted, require_positive
+from aimed_cli.learn.did import prototypes
+from aimed_cli.learn.did.calibration import fit_temperature, softmax
+from aimed_cli.learn.did.dissimilarities import UNNAMED, check_square
+from aimed_cli.learn.did.embedding import (
+    MAX_LANDMARKS,
+    Embedding,
+    choose_landmarks,
+    require_coordinates,
+)
+from aimed_cli.learn.did.increments import IncrementModel, Triplets
+from aimed_cli.learn.did.mixtures import SHRINKAGE, Mixtures
+from aimed_cli.learn.did.reference import Precomputed, Reference, Vectors
+from aimed_cli.learn.folds import stratified_folds
+
+PRECOMPUTED = "precomputed"
+
+# The paper's k: only the classes of this many nearest reference items are scored.
+PREFILTER = 200
+
+# Every block of queries visits every class, so blocks should be large.
+QUERIES_PER_BLOCK = 1_000
+
+# The temperature is fitted on about this many held-out items, from as many folds as that takes.
+HELD_OUT = 1_000
+CALIBRATION_FOLDS = 5
+
+NO_INCREMENTS = (
+    "The increment term is left out (α = 0): it needs a class of at least three distinct, "
+    "unevenly spaced items."
+)
+
+
+@dataclass(frozen=True)
+class Settings:
+    seed: int
+    increments: bool  # α is 1, as in the paper, or 0
+    prefilter: int
+    max_landmarks: int
+    saturate: bool
+    prototypes: bool  # describe items by their distances to k-means centres
+
+
+class Scores(NamedTuple):
+    """The two parts of the log posterior, each (queries, classes)."""
+
+    gaussian: Array  # ln(prior × mixture); -inf for a class that the prefilter dropped
+    increments: Array  # ln of equation 9
+
+    @property
+    def total(self) -> Array:
+        return np.asarray(self.gaussian + self.increments)
+
+
+class Predictions(NamedTuple):
+    labels: Array
+    without_increments: Array
+
+
+@dataclass(frozen=True)
+class DIDModel:
+    """Chen and Zhu's classifier, fitted. It keeps the reference set, without a copy."""
+
+    classes: Array  # the distinct labels, sorted: the columns of scores and probabilities
+    codes: Array  # each reference item's position in `classes`
+    settings: Settings
+    reference: Reference
+    embedding: Embedding
+    centers: Array | None  # the prototypes
+    mixtures: Mixtures
+    increments: IncrementModel | None
+
+    @classmethod
+    def fit(
+        cls,
+        reference: Rows,
+        labels: ArrayLike,
+        *,
+        measure: str = Measure.L1,
+        seed: int = 0,
+        increments: bool = True,
+        prefilter: int = PREFILTER,
+        max_landmarks: int = MAX_LANDMARKS,
+        saturate: bool = True,
+        prototypes: bool = False,
+        source: str = UNNAMED,
+    ) -> DIDModel:
+        """Fit to vectors or images as they are: standardise features first.
+
+        With `measure="precomputed"`, `reference` is a square matrix of dissimilarities, which
+        messages call `source`, and each query is a row of dissimilarities to the reference set.
+        """
+        labels = np.asarray(labels)
+        if labels.shape != (len(reference),) or not len(labels):
+            raise AimedError(
+                f"The classifier needs reference items with one label each, but got "
+                f"{counted(len(reference), 'item')} and {counted(labels.size, 'label')}."
+            )
+        require_positive("prefilter", prefilter)
+        settings = Settings(seed, increments, prefilter, max_landmarks, saturate, prototypes)
+        if measure != PRECOMPUTED:
+            return cls._fit(Vectors(reference, Measure(measure)), labels, settings)
+        check_square(reference, source)
+        return cls._fit(Precomputed(reference), labels, settings)
+
+    @classmethod
+    def _fit(cls, reference: Reference, labels: Array, settings: Settings) -> DIDModel:
+        classes, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+        members = np.split(np.argsort(codes, kind="stable"), np.cumsum(sizes)[:-1])
+        embedding = _embed(reference, settings)
+        points, centers, shrinkage = embedding.coordinates, None, SHRINKAGE
+        if settings.prototypes and points.size:
+            centers = prototypes.find(points[embedding.landmarks], settings.seed)
+            points, shrinkage = prototypes.represent(points, centers), prototypes.SHRINKAGE
+        mixtures = Mixtures.fit(points, members, settings.seed, shrinkage)
+        increments = _measure_increments(reference, members) if settings.increments else None
+        return cls(classes, codes, settings, reference, embedding, centers, mixtures, increments)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was chosen or left out, as sentences."""
+        notes = [NO_INCREMENTS] if self.settings.increments and not self.increments else []
+        if (chosen := len(self.embedding.landmarks)) < len(self.codes):
+            notes.append(
+                f"The embedding is spanned by a random {chosen:,} of the "
+                f"{len(self.codes):,} reference items."
+            )
+        return tuple(notes)
+
+    def predict(self, queries: Rows) -> Predictions:
+        """Return each query's label by the paper's rule, and by the mixtures alone."""
+        best = (
+            np.column_stack([scores.total.argmax(axis=1), scores.gaussian.argmax(axis=1)])
+            for scores in self.score_blocks(queries)
+        )
+        return Predictions(*self.classes[gather(best, (len(queries), 2), np.intp).T])
+
+    def score_blocks(self, queries: Rows) -> Iterator[Scores]:
+        """Yield the scores of the queries in order, some at a time."""
+        self.reference.check_queries(queries)
+        width = len(self.codes) + 3 * len(self.classes) + len(self.embedding.landmarks)
+        with progress("Classifying", len(queries)) as advance:
+            for span in spans(len(queries), rows_per_block(8 * width, QUERIES_PER_BLOCK)):
+                yield self._score(self.reference.from_queries(queries, span))
+                advance(span.stop - span.start)
+
+    def probabilities(self, scores: Scores) -> Array:
+        """Return calibrated probabilities (queries, classes). The first call fits `temperature`."""
+        return softmax(scores.total, self.temperature or 1.0)
+
+    @cached_property
+    def temperature(self) -> float | None:
+        """The divisor of the scores, fitted by refitting without some of the reference set.
+
+        None if no item can be held out and still have both a classmate and a rival.
+        """
+        count = len(self.codes)
+        if count <= len(self.classes):
+            return None
+        n_folds = min(count, max(CALIBRATION_FOLDS, count // HELD_OUT))
+        folds = stratified_folds(self.codes, n_folds, self.settings.seed)
+        folds = folds[: max(1, round(HELD_OUT * n_folds / count))]
+        scores = np.concatenate([self._held_out_scores(*fold) for fold in folds])
+        truth = self.codes[np.concatenate([held for _, held in folds])]
+        scored = np.isfinite(scores)
+        usable = scored[np.arange(len(truth)), truth] & (scored.sum(axis=1) > 1)
+        return fit_temperature(scores[usable], truth[usable]) if usable.any() else None
+
+    def _held_out_scores(self, kept: Array, held: Array) -> Array:
+        reference, queries = self.reference.split(kept, held)
+        model = self._fit(reference, self.codes[kept], self.settings)
+        scores = np.full((len(held), len(self.classes)), -np.inf)
+        scores[:, model.classes] = np.vstack([each.total for each in model.score_blocks(queries)])
+        return scores
+
+    def _score(self, distances: Array) -> Scores:
+        """Score queries from their distances to every reference item."""
+        points = self.embedding.place(distances.take(self.embedding.landmarks, axis=1))
+        if self.centers is not None:
+            points = prototypes.represent(points, self.centers)
+        whitened = self.mixtures.whiten(points)
+        candidates = self._candidates(distances)
+        scores = Scores(np.full(candidates.shape, -np.inf), np.zeros(candidates.shape))
+        for index in np.flatnonzero(candidates.any(axis=0)):
+            queries = np.flatnonzero(candidates[:, index])
+            scores.gaussian[queries, index] = self.mixtures.log_joint(index, whitened[queries])
+            if self.increments:
+                to_members = distances[np.ix_(queries, self.increments.triplets[index].members)]
+                scores.increments[queries, index] = self.increments.log_likelihood(
+                    index, to_members
+                )
+        return scores
+
+    def _candidates(self, distances: Array) -> Array:
+        """Mark the classes of each query's nearest reference items, with all that tie for last."""
+        last = min(self.settings.prefilter, len(self.codes)) - 1
+
+        def mark(span: slice) -> Array:
+            strip = distances[span]
+            reach = np.partition(strip, last, axis=1)[:, last, None]
+            queries, items = np.divmod(np.flatnonzero(strip <= reach), len(self.codes))
+            marks = np.zeros((len(strip), len(self.classes)), bool)
+            marks[queries, self.codes[items]] = True
+            return marks
+
+        strips = spans(len(distances), rows_per_block(16 * len(self.codes)))
+        return np.concatenate(list(map_threads(mark, strips)))
+
+
+def _embed(reference: Reference, settings: Settings) -> Embedding:
+    count = len(reference.rows)
+    landmarks = choose_landmarks(count, settings.max_landmarks, settings.seed)
+    space = Embedding.spanned_by(landmarks, reference.among(landmarks), saturate=settings.saturate)
+    if len(landmarks) == count:
+        return space
+    shape = count, space.coordinates.shape[1]
+    require_coordinates(*shape)
+    placed = map(space.place, reference.all_to(landmarks))
+    return replace(space, coordinates=gather(placed, shape, np.float64))
+
+
+def _measure_increments(reference: Reference, classes: list[Array]) -> IncrementModel | None:
+    triplets = []
+    with progress("Measuring increments", len(classes)) as advance:
+        for found in map_threads(lambda each: Triplets.among(each, reference.two_nearest), classes):
+            triplets.append(found)
+            advance(1)
+    return IncrementModel.fit(triplets)
