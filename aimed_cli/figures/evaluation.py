@@ -1,0 +1,149 @@
+"""Accuracies by metric, by components and by sampling ratio: Li and Lu's Figs. 4-7 and 9.
+
+Accuracies run from 0 to 1, with repeats on the last axis. A method's title is a metric's caption,
+perhaps followed by a comma and a measure.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from aimed_cli.choices import Measure, Metric
+from aimed_cli.compute.device import Array
+from aimed_cli.figures import style
+from aimed_cli.figures.style import MUTED, SMALL, styled, with_heading
+
+LOOKS = {
+    Metric.EUCLIDEAN.caption: (MUTED, "o"),
+    Metric.IMED.caption: (style.ORANGE, "s"),
+    Metric.AIMED_D.caption: (style.GREEN, "^"),
+    Metric.AIMED_C.caption: (style.BLUE, "D"),
+    Metric.AIMED_W.caption: (style.VERMILION, "v"),
+    Metric.AUTO.caption: (style.PURPLE, "P"),
+}
+DASHES = dict(
+    zip(
+        Measure,
+        [(), (4, 1.5), (1, 1.2), (5, 1.2, 1, 1.2), (2, 2.5), (4, 1, 1, 1, 1, 1), (8, 2)],
+        strict=True,
+    )
+)
+ACCURACY = "accuracy (%)"
+BAND_OPACITY = 0.15
+PANEL_WIDTH, PANEL_HEIGHT, ROW_HEIGHT = 2.9, 2.7, 0.27
+
+
+@styled
+def draw_accuracy_by_metric(results: Mapping[str, Mapping[str, Array]]) -> Figure:
+    """Draw a panel for each classifier, with a row for each method (Figs. 4 and 9)."""
+    methods = list(dict.fromkeys(method for panel in results.values() for method in panel))
+    size = 1.2 + PANEL_WIDTH * len(results), 0.75 + ROW_HEIGHT * len(methods)
+    figure = Figure(size, layout="constrained")
+    panels = figure.subplots(1, len(results), sharex=True, sharey=True, squeeze=False)[0]
+    for axes, (classifier, by_method) in zip(panels, results.items(), strict=True):
+        for method, accuracies in by_method.items():
+            _draw_row(axes, methods.index(method), method, 100 * np.atleast_1d(accuracies))
+        axes.set(title=classifier, xlabel=ACCURACY, ylim=(len(methods) - 0.5, -0.5))
+        axes.set_yticks(range(len(methods)), methods, size=style.NORMAL)
+        axes.tick_params(axis="y", length=0)
+        axes.spines["left"].set_visible(False)
+        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axes.grid(axis="y")
+        axes.margins(x=0.08)
+    repeats = max(np.size(values) for panel in results.values() for values in panel.values())
+    spread = f"Mean and standard deviation of {repeats} runs, which the small dots show."
+    return with_heading(figure, "Accuracy by metric", spread if repeats > 1 else "")
+
+
+@styled
+def draw_accuracy_by_components(
+    components: Sequence[int] | Array, results: Mapping[str, Array]
+) -> Figure:
+    """Draw each method's accuracies, shaped (components, repeats), as a line (Fig. 5)."""
+    figure = Figure((2 * PANEL_WIDTH, 1.15 * PANEL_HEIGHT), layout="constrained")
+    axes = figure.subplots()
+    for method, accuracies in results.items():
+        mean, deviation = 100 * accuracies.mean(axis=1), 100 * _deviation(accuracies)
+        _draw_band(axes, components, method, mean, mean - deviation, mean + deviation)
+    axes.set(xlabel="principal components", ylabel=ACCURACY)
+    axes.xaxis.set_major_locator(MaxNLocator(steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
+    _add_legend(figure)
+    repeats = max(values.shape[1] for values in results.values())
+    spread = f"Mean of {repeats} runs, in a band of one standard deviation."
+    return with_heading(figure, "Accuracy by number of components", spread if repeats > 1 else "")
+
+
+@styled
+def draw_accuracy_by_sampling(
+    ratios: Sequence[float] | Array, results: Mapping[str, Array], baselines: Mapping[str, float]
+) -> Figure:
+    """Draw each method's accuracies, shaped (ratios, repeats), and their spread (Figs. 6, 7)."""
+    repeats = max(values.shape[1] for values in results.values())
+    n_panels = len(results) + (repeats > 1)
+    figure = Figure((1.3 + 0.8 * PANEL_WIDTH * n_panels, PANEL_HEIGHT), layout="constrained")
+    panels = figure.subplots(1, n_panels, sharex=True, squeeze=False)[0]
+    percents = 100 * np.asarray(ratios)
+    for axes, (method, accuracies) in zip(panels, results.items(), strict=False):
+        values = 100 * accuracies
+        _draw_band(axes, percents, method, values.mean(1), values.min(1), values.max(1))
+        for baseline, accuracy in baselines.items():
+            axes.axhline(100 * accuracy, label=baseline, **_look(baseline) | {"marker": ""})
+        axes.set(title=method, ylabel=ACCURACY)
+        axes.sharey(panels[0])
+        if repeats > 1:
+            panels[-1].plot(percents, _deviation(values), **_look(method))
+    panels[0].autoscale(axis="y")
+    if repeats > 1:
+        panels[-1].set(title="Spread", ylabel="standard deviation (points)", ylim=(0, None))
+        panels[-1].grid(axis="y")
+    for axes in panels:
+        axes.set_xlabel("training images used (%)")
+    _add_legend(figure)
+    spread = f"Mean of {repeats} runs, in a band from the worst to the best."
+    return with_heading(figure, "Accuracy by sampling ratio", spread if repeats > 1 else "")
+
+
+def _look(method: str) -> dict[str, Any]:
+    """Return the colour and marker of the method's metric, and the dashes of its measure."""
+    metric, _, measure = method.partition(", ")
+    color, marker = LOOKS.get(metric, (style.SKY, "X"))
+    return {"color": color, "marker": marker, "linestyle": (0, DASHES.get(measure.lower(), ()))}
+
+
+def _deviation(values: Array) -> Array:
+    """Return the sample standard deviation of the repeats, or 0 if there is only one."""
+    return np.asarray(values.std(axis=-1, ddof=min(1, values.shape[-1] - 1)))
+
+
+def _draw_row(axes: Axes, row: int, method: str, values: Array) -> None:
+    look = _look(method) | {"linestyle": "none"}
+    mean, deviation = values.mean(), _deviation(values)
+    text = f"{mean:.2f}"
+    if len(values) > 1:
+        axes.scatter(values, np.full(len(values), row), s=7, c=look["color"], alpha=0.35, lw=0)
+        axes.hlines(row, mean - deviation, mean + deviation, colors=look["color"])
+        text += f" ± {deviation:.2f}"
+    axes.plot(mean, row, label=method, markersize=5.5, **look)
+    axes.text(1.02, row, text, transform=axes.get_yaxis_transform(), va="center", size=SMALL)
+
+
+def _draw_band(
+    axes: Axes, x: Sequence[float] | Array, method: str, mean: Array, low: Array, high: Array
+) -> None:
+    look = _look(method)
+    axes.fill_between(x, low, np.minimum(high, 100), color=look["color"], alpha=BAND_OPACITY, lw=0)
+    axes.plot(x, mean, label=method, **look)
+    axes.grid(True, axis="y")
+
+
+def _add_legend(figure: Figure) -> None:
+    lines = {
+        label: line
+        for axes in figure.axes
+        for line, label in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    figure.legend(lines.values(), lines, loc="outside right center", fontsize=SMALL, handlelength=3)

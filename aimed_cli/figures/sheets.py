@@ -1,0 +1,109 @@
+"""Contact sheets: queries with their neighbours, and images before and after a transform."""
+
+import math
+from collections.abc import Sequence
+
+from matplotlib.figure import Figure
+
+from aimed_cli.compute.device import Array
+from aimed_cli.figures.gallery import Gallery, gray_scale, picture_size
+from aimed_cli.figures.style import (
+    GAP,
+    INK,
+    LINE,
+    VERMILION,
+    add_color_bar,
+    styled,
+    with_heading,
+)
+from aimed_cli.figures.text import number
+
+Labels = Sequence[str] | Array
+
+SIDE = 0.85
+
+# What a page holds. Callers need read no more images than these.
+MOST_QUERIES = 12
+MOST_NEIGHBORS = 10
+MOST_PAIRS = 24
+PAIRS_PER_LINE = 8
+
+
+@styled
+def draw_neighbors(
+    query_images: Array,
+    query_names: Sequence[str],
+    neighbor_images: Sequence[Array],
+    neighbor_names: Sequence[Sequence[str]],
+    distances: Sequence[Array],
+    query_labels: Labels | None = None,
+    neighbor_labels: Sequence[Labels] | None = None,
+) -> Figure:
+    """Draw a row for each query, with its neighbours, however many, from the nearest on."""
+    n_rows = min(len(query_names), MOST_QUERIES)
+    longest = max(map(len, distances[:n_rows]))
+    n_ranks = max(1, min(longest, MOST_NEIGHBORS))
+    size = picture_size(query_images.shape[1:], SIDE)
+    width = max(size[0], SIDE)
+    gallery = Gallery([width + 2 * GAP, *[width] * n_ranks], [size[1]] * n_rows, caption_lines=2)
+    gallery.cell(0, 0, size).label_above("Query")
+    for rank in range(1, n_ranks + 1):
+        gallery.cell(0, rank, size).label_above(str(rank))
+
+    any_marked = False
+    for row in range(n_rows):
+        label = "" if query_labels is None else query_labels[row]
+        query = gallery.cell(row, 0, size)
+        query.photograph(query_images[row])
+        query.caption(query_names[row])
+        query.caption(label and f"class {label}", 1, INK)
+        if not len(distances[row]):
+            gallery.cell(row, 1, (width, 0)).caption("none found")
+        for rank, distance in enumerate(distances[row][:n_ranks]):
+            cell = gallery.cell(row, rank + 1, size)
+            cell.photograph(neighbor_images[row][rank])
+            cell.caption(neighbor_names[row][rank])
+            other = "" if neighbor_labels is None else neighbor_labels[row][rank]
+            if label and other and other != label:
+                any_marked = True
+                cell.outline(VERMILION, 2.5)
+                cell.caption(f"{number(distance)} · {other}", 1, VERMILION)
+            else:
+                cell.caption(number(distance), 1, INK)
+
+    return with_heading(
+        gallery.figure,
+        "Nearest neighbours",
+        "Under each neighbour are its name and distance.",
+        "A frame marks one of another class, which follows the distance." if any_marked else "",
+        _first(n_rows, len(query_names), "queries"),
+        _first(n_ranks, longest, "neighbours"),
+    )
+
+
+@styled
+def draw_before_after(before: Array, after: Array, names: Sequence[str], title: str) -> Figure:
+    """Draw prepared images above their transforms, which share one gray scale."""
+    count = min(len(names), MOST_PAIRS)
+    n_lines = math.ceil(count / PAIRS_PER_LINE)
+    n_columns = math.ceil(count / n_lines)
+    size = picture_size(before.shape[1:], SIDE)
+    # An empty row after each pair of rows holds the names.
+    heights = ([size[1], size[1], LINE / 2] * n_lines)[:-1]
+    gallery = Gallery([max(size[0], SIDE)] * n_columns, heights)
+    levels = gray_scale(float(after[:count].min()), float(after[:count].max()))
+    for index in range(count):
+        line, column = divmod(index, n_columns)
+        upper, lower = (gallery.cell(3 * line + row, column, size) for row in range(2))
+        upper.photograph(before[index])
+        lower.paint(after[index], levels)
+        lower.caption(names[index])
+        if column == 0:
+            upper.label_beside("Before")
+            lower.label_beside("After")
+    add_color_bar(gallery.figure, levels, "transformed value")
+    return with_heading(gallery.figure, title, _first(count, len(names), "images"))
+
+
+def _first(shown: int, total: int, plural: str) -> str:
+    return f"The first {shown} of {total:,} {plural} are shown." if total > shown else ""

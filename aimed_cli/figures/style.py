@@ -1,0 +1,154 @@
+"""The look that all figures share.
+
+Headings, labels and colour bars are placed around what is already drawn, even past the figure's
+edge. `save_figure` then crops to the content, so that nothing overlaps and nothing is cut off.
+"""
+
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib.style
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colorbar import Colorbar
+from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
+from matplotlib.ticker import FuncFormatter
+from matplotlib.transforms import Bbox
+
+from aimed_cli.figures.text import POINTS_PER_INCH, fitted, installed_families
+from aimed_cli.metric.preprocessing import GRAY_WEIGHTS
+
+INK, MUTED, FAINT = "#1a1a1a", "#5f6368", "#d5d8dc"
+
+# Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
+BLUE, ORANGE, GREEN, VERMILION = "#0072b2", "#e69f00", "#009e73", "#d55e00"
+PURPLE, SKY = "#cc79a7", "#56b4e9"
+SIGNED, MAGNITUDE = "RdBu_r", "viridis"
+
+SMALL, NORMAL, LARGE = 7.0, 8.0, 10.5  # points
+LINE = 1.4 * NORMAL / POINTS_PER_INCH  # inches, as are all lengths in this package
+GAP = 0.12
+BAR_THICKNESS = 0.11
+LONGEST_BAR = 2.4
+NARROWEST_HEADING = 4.0
+LONGEST_NAME = 1.8
+DPI = 200
+
+SETTINGS: dict[str, Any] = {
+    "font.family": installed_families(),
+    "font.size": NORMAL,
+    "text.parse_math": False,
+    "text.color": INK,
+    "figure.dpi": DPI,
+    "axes.edgecolor": MUTED,
+    "axes.labelcolor": INK,
+    "axes.linewidth": 0.6,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": NORMAL,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "grid.color": FAINT,
+    "grid.linewidth": 0.4,
+    "legend.frameon": False,
+    "lines.linewidth": 1.3,
+    "lines.markersize": 4,
+    **{
+        f"{axis}tick.{key}": value
+        for axis in "xy"
+        for key, value in {
+            "color": MUTED,
+            "labelcolor": INK,
+            "labelsize": SMALL,
+            "major.size": 2.5,
+            "major.width": 0.6,
+        }.items()
+    },
+    "pdf.fonttype": 42,  # TrueType, which journals ask for
+    "svg.hashsalt": "aimed",  # element ids are otherwise random
+}
+
+# A decorator. It overrides the user's matplotlibrc during the call, and restores it afterwards.
+styled = matplotlib.style.context(["default", SETTINGS])
+
+
+def blank(width: float, height: float) -> Axes:
+    """Return axes of exactly this size, which fill a new figure."""
+    return Figure((width, height)).add_axes((0, 0, 1, 1))
+
+
+def figure_of(axes: Axes) -> Figure:
+    assert isinstance(axes.figure, Figure)
+    return axes.figure
+
+
+def extent_of(figure: Figure) -> Bbox:
+    return figure.bbox_inches if figure.get_layout_engine() else figure.get_tightbbox()
+
+
+def with_heading(figure: Figure, title: str, *sentences: str) -> Figure:
+    """Put a title, and under it the sentences that explain the figure, above all else."""
+    content = extent_of(figure)
+    width = max(content.width, NARROWEST_HEADING)
+    # An average character is a little over half as wide as it is high.
+    lines = textwrap.wrap(
+        " ".join(filter(None, sentences)), int(width * 1.85 * POINTS_PER_INCH / NORMAL)
+    )
+    place: dict[str, Any] = {"transform": figure.dpi_scale_trans, "va": "bottom"}
+    bottom = content.y1 + GAP
+    figure.text(content.x0, bottom, "\n".join(lines), color=MUTED, linespacing=1.35, **place)
+    # Bold type is wider than `fitted` reckons.
+    title = fitted(title, 0.85 * width, LARGE)
+    bottom += LINE * (len(lines) + 0.3)
+    figure.text(content.x0, bottom, title, size=LARGE, weight="bold", **place)
+    return figure
+
+
+def add_color_bar(
+    figure: Figure, colors: ScalarMappable, label: str, box: Bbox | None = None, **options: Any
+) -> Colorbar:
+    """Add a colour bar in `box`, or else upright to the right of everything."""
+    if box is None:
+        length = float(np.clip(figure.get_figheight(), LONGEST_BAR / 2, LONGEST_BAR))
+        bottom = (figure.get_figheight() - length) / 2
+        box = Bbox.from_bounds(extent_of(figure).x1 + 1.5 * GAP, bottom, BAR_THICKNESS, length)
+    place = box.transformed(figure.dpi_scale_trans - figure.transFigure)
+    bar = figure.colorbar(
+        colors,
+        cax=figure.add_axes(place.bounds),
+        orientation="horizontal" if box.width > box.height else "vertical",
+        format=FuncFormatter(lambda value, _: f"{value:.6g}".replace("-", "−")),
+        **options,
+    )
+    bar.set_label(label, size=SMALL)
+    bar.ax.spines["outline"].set_visible(False)
+    return bar
+
+
+def spaced_labels(
+    positions: Sequence[float], names: Sequence[str], spacing: float
+) -> tuple[list[float], list[str]]:
+    """Return ticks and their labels, leaving out any within `spacing` of the one before."""
+    kept: list[int] = []
+    for index, position in enumerate(positions):
+        if not kept or position - positions[kept[-1]] >= spacing:
+            kept.append(index)
+    return [positions[i] for i in kept], [fitted(names[i], LONGEST_NAME, SMALL) for i in kept]
+
+
+def write_in_cell(picture: AxesImage, x: float, y: float, value: float, text: str) -> None:
+    """Write on a cell of a heat map, in white or black, whichever is easier to read there."""
+    is_dark = np.dot(picture.to_rgba(np.array(value))[:3], GRAY_WEIGHTS) < 0.5
+    color = "white" if is_dark else INK
+    picture.axes.text(x, y, text, ha="center", va="center_baseline", size=SMALL, color=color)
+
+
+def clipped_ends(picture: AxesImage) -> str:
+    """Return which ends of the colour bar need an arrow, as values lie beyond them."""
+    values, (low, high) = np.ma.masked_invalid(picture.get_array()), picture.get_clim()
+    return ["neither", "min", "max", "both"][int(values.min() < low) + 2 * int(values.max() > high)]
