@@ -1,38 +1,199 @@
-"""Exact neighbours."""
+"""Nearest neighbours and neighbours within a radius, over sets of any size."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from numbers import Integral
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from aimed_cli.compare.pairwise import pairwise_distances
-from aimed_cli.compute.device import Array
-from aimed_cli.compute.rows import Rows
+from aimed_cli.choices import Measure
+from aimed_cli.compare import tangent
+from aimed_cli.compare.copies import PAIR_BYTES, first_copies, identical_pairs
+from aimed_cli.compare.pairs import Goal, Pairs, TooManyPairsError
+from aimed_cli.compare.search import search
+from aimed_cli.compare.vectors import Comparison, as_rows, comparison_of
+from aimed_cli.compute.device import Array, on_gpu, to_device
+from aimed_cli.compute.resources import Advance, current, progress, require_memory
+from aimed_cli.compute.rows import BLOCK_BYTES, RESIDENT_SHARE, Rows, rows_per_block, spans, stream
+from aimed_cli.compute.workers import map_threads
+from aimed_cli.errors import AimedError
+
+SHORTLIST = 200
+
+# Fewer queries than this are done soonest if workers share out the gallery, and not the queries.
+MANY_QUERIES = 256
+
+# A longer part of the gallery would prune better, but its bounds would not stay near the cache.
+LONGEST_PART = 80_000
+
+# A part of the gallery holds this many rows for each neighbour wanted, so that most are ruled out.
+ROWS_PER_NEIGHBOUR = 200
 
 
 def nearest_neighbors(
-    queries: Rows,
-    gallery: Rows | None = None,
+    queries: Rows | ArrayLike,
+    gallery: Rows | ArrayLike | None = None,
     k: int = 1,
     measure: str = "euclidean",
     *,
-    shortlist: int = 200,
+    shortlist: int = SHORTLIST,
 ) -> tuple[Array, Array]:
-    """Return the distances to each query's `k` nearest rows of `gallery`, and their indices."""
-    matrix = pairwise_distances(queries, gallery, measure)
-    if gallery is None:
-        np.fill_diagonal(matrix, np.inf)
-    indices = np.argsort(matrix, axis=1, kind="stable")
-    indices = indices[:, : min(k, matrix.shape[1] - (gallery is None))]
-    return np.take_along_axis(matrix, indices, axis=1), indices
+    """Return the distances to each query's `k` nearest rows of `gallery`, and their indices.
+
+    Both have shape (n_queries, k), nearest first, with ties going to the earlier row; there are
+    fewer columns if there are fewer candidates. Without `gallery` the queries are searched, and
+    none is its own neighbour. The search is exact, except that tangent distance re-ranks the
+    `shortlist` nearest by Euclidean distance.
+
+    >>> distances, indices = nearest_neighbors([[0, 1]], [[4, 4], [0, 0], [9, 9]], k=2)
+    >>> distances.tolist(), indices.tolist()
+    ([[1.0, 5.0]], [[1, 0]])
+    """
+    comparison, rows, others = _checked(queries, gallery, measure, k=k, shortlist=shortlist)
+    within_set = gallery is None
+    k = min(int(k), len(others) - within_set)
+    require_memory(
+        len(rows) * k * (8 + comparison.dtype.itemsize),
+        f"A table of {k:,} neighbours for each of {len(rows):,} queries",
+        "Ask for fewer neighbours",
+    )
+    distances = np.empty((len(rows), k), comparison.dtype)
+    indices = np.empty((len(rows), k), np.intp)
+    for found in _batches(comparison, Goal(k=k), rows, others, within_set, shortlist):
+        span = slice(found.queries[0], found.queries[-1] + 1)
+        distances[span] = found.distances.reshape(-1, k)
+        indices[span] = found.gallery.reshape(-1, k)
+    return distances, indices
 
 
 def neighbors_within(
-    queries: Rows, gallery: Rows | None = None, *, radius: float, measure: str = "euclidean"
-) -> Iterator[tuple[Array, Array, Array]]:
-    """Yield the query indices, gallery indices and distances of the pairs within `radius`."""
-    matrix = pairwise_distances(queries, gallery, measure)
-    if gallery is None:
-        np.fill_diagonal(matrix, np.inf)
-    rows, columns = np.nonzero(matrix <= radius)
-    order = np.lexsort((matrix[rows, columns], rows))
-    yield rows[order], columns[order], matrix[rows, columns][order]
+    queries: Rows | ArrayLike,
+    gallery: Rows | ArrayLike | None = None,
+    *,
+    radius: float,
+    measure: str = "euclidean",
+    shortlist: int = SHORTLIST,
+) -> Iterator[Pairs]:
+    """Yield blocks of (query indices, gallery indices, distances) for the pairs within `radius`.
+
+    Pairs come sorted by query, distance and gallery index. The radius is inclusive, and 0 finds
+    duplicates. Without `gallery`, and for `shortlist`, see `nearest_neighbors`.
+    """
+    comparison, rows, others = _checked(queries, gallery, measure, shortlist=shortlist)
+    if not radius >= 0:
+        raise AimedError(f"The radius must be 0 or more, not {radius:g}.")
+    if radius == 0:
+        blocks = identical_pairs(comparison, rows, others)
+        return map(_without_self, blocks) if gallery is None else blocks
+    # Rounded as distances are, so that a distance given back as the radius includes its pair.
+    largest = float(np.finfo(comparison.dtype).max)
+    goal = Goal(radius=float(comparison.dtype.type(min(radius, largest))))
+    return _batches(comparison, goal, rows, others, gallery is None, shortlist)
+
+
+def _checked(
+    queries: Rows | ArrayLike, gallery: Rows | ArrayLike | None, measure: str, **counts: int
+) -> tuple[Comparison, Rows, Rows]:
+    for name, count in counts.items():
+        if not isinstance(count, Integral) or count < 1:
+            raise AimedError(f"{name} must be a whole number, 1 or more, not {count!r}.")
+    rows = as_rows(queries, "the queries")
+    others = rows if gallery is None else as_rows(gallery, "the gallery")
+    return comparison_of(rows, others, measure), rows, others
+
+
+def _without_self(pairs: Pairs) -> Pairs:
+    return pairs.take(pairs.queries != pairs.gallery)
+
+
+def _batches(
+    comparison: Comparison,
+    goal: Goal,
+    queries: Rows,
+    gallery: Rows,
+    within_set: bool,
+    shortlist: int,
+) -> Iterator[Pairs]:
+    """Yield the sorted results for as many queries at a time as memory allows."""
+    if within_set and len(queries) == 1:
+        return
+    reranks = comparison.measure is Measure.TANGENT
+    room = RESIDENT_SHARE * current().memory
+    k = max(goal.k, shortlist) if reranks else goal.k
+    sought = Goal(min(k + within_set, len(gallery))) if k else goal
+    searched = replace(comparison, measure=Measure.EUCLIDEAN) if reranks else comparison
+    query_bytes = tangent.frame_bytes(comparison.width) if reranks else 3 * comparison.row_bytes
+    step = int(room / (query_bytes + 5 * sought.k * PAIR_BYTES)) + 1
+    start = 0
+    if not k:
+        sought = replace(goal, most_pairs=max(len(gallery), room / PAIR_BYTES))
+    while start < len(queries):
+        batch = queries[start : start + step]
+        try:
+            found = _search_gallery(searched, sought, batch, gallery)
+        except TooManyPairsError:
+            step = -(-len(batch) // 4)
+            continue
+        if within_set:
+            found = found.take(found.queries + start != found.gallery)
+        found = found.best(k)
+        if reranks:
+            found = tangent_reranked(comparison, found, batch, gallery).best(goal.k)
+            found = found.take(found.distances <= goal.radius)
+        yield found.shifted(queries=start)
+        start += len(batch)
+
+
+def _search_gallery(comparison: Comparison, goal: Goal, queries: Array, gallery: Rows) -> Pairs:
+    work = partial(_search_part, comparison, goal, queries)
+    part_row_bytes = 3 * comparison.row_bytes
+
+    def merged(parts: Iterator[Pairs], step: int) -> Pairs:
+        return goal.merged(part.shifted(gallery=index * step) for index, part in enumerate(parts))
+
+    if current().cluster or (len(queries) < MANY_QUERIES and not on_gpu()):
+        wanted = min(max(ROWS_PER_NEIGHBOUR * goal.k, 16 * len(queries)), LONGEST_PART)
+        step = rows_per_block(part_row_bytes, max(wanted, BLOCK_BYTES // comparison.row_bytes))
+        return merged(stream(work, gallery, step, "Searching"), step)
+    longest = min(LONGEST_PART, int(2 * RESIDENT_SHARE * current().memory / part_row_bytes) + 1)
+    step = -(-len(gallery) // -(-len(gallery) // longest))
+    with progress("Searching", len(queries) * len(gallery)) as advance:
+        return merged((work(gallery[span], advance) for span in spans(len(gallery), step)), step)
+
+
+def _search_part(
+    comparison: Comparison,
+    goal: Goal,
+    queries: Array,
+    part: Array,
+    advance: Advance = lambda pairs: None,
+) -> Pairs:
+    gallery = comparison.load(part)
+    kept = first_copies(gallery, goal.k) if goal.k and len(queries) >= MANY_QUERIES else None
+    if kept is None:
+        return search(comparison, goal, comparison.load(queries), gallery, advance)
+    found = search(comparison, goal, comparison.load(queries), gallery[to_device(kept)], advance)
+    return found._replace(gallery=kept[found.gallery])
+
+
+def tangent_reranked(comparison: Comparison, found: Pairs, queries: Array, gallery: Rows) -> Pairs:
+    """Replace Euclidean distances by tangent ones, taking each gallery row's tangents once."""
+    shape = comparison.row_shape
+    frames = tangent.frames(queries.reshape(len(queries), -1), shape)
+    found = found.take(np.argsort(found.gallery, kind="stable"))
+    needed, starts, columns = np.unique(found.gallery, return_index=True, return_inverse=True)
+    starts = np.append(starts, found.size)
+
+    def rerank(span: slice) -> Array:
+        pairs = slice(starts[span.start], starts[span.stop])
+        others = tangent.frames(gallery[needed[span]].reshape(-1, comparison.width), shape)
+        squares = found.distances[pairs].astype(np.float64) ** 2
+        return tangent.listed_distances(
+            frames, others, found.queries[pairs], columns[pairs] - span.start, squares
+        )
+
+    blocks = spans(len(needed), rows_per_block(tangent.frame_bytes(comparison.width)))
+    distances = np.concatenate(list(map_threads(rerank, blocks)))
+    return found._replace(distances=distances.astype(comparison.dtype))

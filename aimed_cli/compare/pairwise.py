@@ -1,35 +1,103 @@
-"""Matrices of distances."""
+"""Matrices of distances, returned whole or in strips."""
 
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from aimed_cli.choices import Measure
+from aimed_cli.compare.tiles import Cell, Grid, tile_shape
+from aimed_cli.compare.vectors import as_rows, comparison_of
 from aimed_cli.compute.device import Array
-from aimed_cli.compute.rows import Rows
+from aimed_cli.compute.resources import current, require_memory
+from aimed_cli.compute.rows import RESIDENT_SHARE, Rows, Spool
+
+# The strip being filled, and the one before it that the caller may still hold.
+STRIPS_HELD = 2
 
 
-def pairwise_distances(a: Rows, b: Rows | None = None, measure: str = "euclidean") -> Array:
-    """Return the distance from each row of `a` to each row of `b`, or of `a` itself."""
-    from scipy.spatial.distance import cdist, pdist, squareform
+def pairwise_distances(
+    a: Rows | ArrayLike, b: Rows | ArrayLike | None = None, measure: str = "euclidean"
+) -> Array:
+    """Return the distance from each row of `a` to each row of `b`, or of `a` itself.
 
-    x = np.asarray(a[:]).reshape(len(a), -1)
-    y = x if b is None else np.asarray(b[:]).reshape(len(b), -1)
-    dtype = np.result_type(x.dtype, y.dtype, np.float32)
-    match Measure(measure):
-        case Measure.CHI_SQUARE:
-            z = y.astype(float)
-            rows = [((row - z) ** 2 / np.maximum(row + z, 1e-300)).sum(1) / 2 for row in x]
-            return np.array(rows, dtype)
-        case Measure.FRACTIONAL:
-            z = y.astype(float)
-            return np.array([np.sqrt(abs(row - z)).sum(1) ** 2 for row in x], dtype)
-        case Measure.L3:
-            return np.asarray(cdist(x, y, "minkowski", p=3), dtype)
-    name = {"l1": "cityblock", "cosine": "cosine"}.get(measure, "euclidean")
-    return np.asarray(squareform(pdist(x, name)) if b is None else cdist(x, y, name), dtype)
+    Rows may have any shape, and are taken as they are. The result is float32 if that holds the
+    input's type, with a relative error of at most 1e-4, and else float64, with at most 1e-9.
+    Equal rows are at exactly 0, and without `b` the matrix is exactly symmetric.
+
+    >>> pairwise_distances([[0, 0], [3, 4]]).tolist()
+    [[0.0, 5.0], [5.0, 0.0]]
+    """
+    grid = _grid(a, b, measure, in_strips=False)
+    shape, dtype = (len(grid.a), len(grid.b)), grid.comparison.dtype
+    require_memory(
+        shape[0] * shape[1] * dtype.itemsize,
+        f"A {shape[0]:,} × {shape[1]:,} matrix",
+        "Take it in strips with distance_strips, ask only for neighbours",
+    )
+    matrix = np.empty(shape, dtype)
+
+    def place(cell: Cell, tile: Array) -> Array:
+        matrix[cell.rows, cell.columns] = tile
+        if grid.symmetric and cell.rows != cell.columns:
+            matrix[cell.columns, cell.rows] = tile.T
+        return tile
+
+    for _ in grid.tiles(place):
+        pass
+    return matrix
 
 
-def distance_strips(a: Rows, b: Rows | None = None, measure: str = "euclidean") -> Iterator[Array]:
-    """Yield the rows of the matrix in order, some at a time."""
-    yield pairwise_distances(a, b, measure)
+def distance_strips(
+    a: Rows | ArrayLike, b: Rows | ArrayLike | None = None, measure: str = "euclidean"
+) -> Iterator[Array]:
+    """Yield the rows of `pairwise_distances` in order, as many at a time as memory allows.
+
+    Without `b` each distance is computed once, and waits in a temporary file for its mirror
+    image's turn. That takes up to half the matrix's size on disk.
+    """
+    return _strips(_grid(a, b, measure, in_strips=True))
+
+
+def _grid(a: Rows | ArrayLike, b: Rows | ArrayLike | None, measure: str, in_strips: bool) -> Grid:
+    rows = as_rows(a, "the first set")
+    columns = rows if b is None else as_rows(b, "the second set")
+    comparison = comparison_of(rows, columns, measure)
+    most_rows = len(rows)
+    if in_strips:
+        strip_row_bytes = STRIPS_HELD * len(columns) * comparison.dtype.itemsize
+        most_rows = min(most_rows, int(RESIDENT_SHARE * current().memory / strip_row_bytes) + 1)
+    height, width = tile_shape(comparison, most_rows, len(columns))
+    symmetric = b is None or b is a
+    return Grid(
+        comparison, rows, columns, symmetric, _even(len(rows), height), _even(len(columns), width)
+    )
+
+
+def _even(count: int, most: int) -> int:
+    """Return a step of about `most` or less that cuts `count` into like parts.
+
+    It is odd, since transposing a tile is several times slower if its side is a power of two.
+    """
+    parts = -(-count // most)
+    return -(-count // parts) | 1
+
+
+def _strips(grid: Grid) -> Iterator[Array]:
+    n_columns, dtype = len(grid.b), grid.comparison.dtype
+    # Each strip's part right of the diagonal, transposed, and where column 0 of it would be.
+    mirrored, origins = Spool((grid.height,), dtype), list[int]()
+    strip = None
+    for (rows, columns), tile in grid.tiles(lambda cell, tile: tile):
+        if strip is None:
+            strip = np.empty((len(tile), n_columns), dtype)
+        strip[:, columns] = tile
+        if grid.symmetric and columns == rows:
+            for index, origin in enumerate(origins):
+                earlier = slice(index * grid.height, (index + 1) * grid.height)
+                strip[:, earlier] = mirrored.read(origin + rows.start, origin + rows.stop)
+            origins.append(len(mirrored) - rows.stop)
+        elif grid.symmetric:
+            mirrored.append(tile.T)
+        if columns.stop == n_columns:
+            yield strip
+            strip = None

@@ -1,0 +1,112 @@
+"""Squared Euclidean distances from matrix products, mended where those lose precision.
+
+|a − b|² = |a|² + |b|² − 2a·b is fast, but its rounding grows with the lengths of a and b, not with
+their distance. So the vectors are centred, and pairs that are still too close for their lengths
+are computed again.
+"""
+
+import numpy as np
+
+from aimed_cli.compare.vectors import longest_chain, row_dots
+from aimed_cli.compute.device import Array, array_module, to_device, to_host
+from aimed_cli.compute.rows import spans
+
+# The promised relative error of a distance, by the size of the float in bytes.
+TOLERANCE = {4: 1e-4, 8: 1e-9}
+
+# Differences are taken this many at a time: enough to pay for a call, few enough for the cache.
+CACHED_VALUES = 2**17
+GPU_VALUES = 2**24
+
+# The mean of this many rows is near enough to the centre.
+CENTRE_ROWS = 32
+
+# Values that take as long to subtract as one more product takes to set up.
+VALUES_PER_PRODUCT = 100_000
+
+
+def rounding(values: Array) -> float:
+    """Return the error of |a|² + |b|² − 2a·b over such rows, as a share of |a|² + |b|².
+
+    This covers constant images, whose terms all round the same way.
+    """
+    return float(np.finfo(values.dtype).eps) * (4 + longest_chain(values) / 8)
+
+
+def evenly_spaced(values: Array, count: int) -> Array:
+    """Return at most `count` rows from all over `values`."""
+    return values[:: -(-len(values) // count)]
+
+
+def pairs_per_step(values: Array) -> int:
+    at_once = CACHED_VALUES if array_module(values) is np else GPU_VALUES
+    return max(1, at_once // int(values.shape[1]))
+
+
+def listed_squares(a: Array, b: Array, rows: Array, columns: Array) -> Array:
+    """Return |a[row] − b[column]|² for each listed pair, by direct differences."""
+    squares: Array = array_module(a).empty(len(rows), a.dtype)
+    for span in spans(len(rows), pairs_per_step(a)):
+        differences = b[columns[span]]
+        differences -= a[rows[span]]
+        squares[span] = row_dots(differences, differences)
+    return squares
+
+
+def squared_distances(a: Array, b: Array, centre: Array | None = None) -> Array:
+    """Return |a − b|² for all pairs of rows, within the tolerance. Equal rows give exactly 0."""
+    xp = array_module(a)
+    if len(a) == 1 or len(b) == 1 or a.size * len(b) <= VALUES_PER_PRODUCT:
+        return _direct_squares(a, b)
+    if centre is None:
+        centre = evenly_spaced(a, CENTRE_ROWS).mean(axis=0)
+    near_a = a - centre
+    near_b = near_a if b is a else b - centre
+    lengths_a = row_dots(near_a, near_a)
+    squares: Array = near_a @ near_b.T
+    squares *= -2
+    squares += lengths_a[:, None]
+    squares += lengths_a if b is a else row_dots(near_b, near_b)
+
+    # A pair this close has lengths within about a fifth of each other, so |a|² + |b|² < 3|a|².
+    doubtful = squares < (1.5 * rounding(a) / TOLERANCE[a.itemsize]) * lengths_a[:, None]
+    if b is a:
+        xp.fill_diagonal(squares, 0)
+        xp.fill_diagonal(doubtful, False)
+    if doubtful.any():
+        _mend_clusters(squares, doubtful, a, b)
+        rows, columns = divmod(xp.flatnonzero(doubtful), len(b))
+        squares[rows, columns] = listed_squares(a, b, rows, columns)
+    return squares
+
+
+def _direct_squares(a: Array, b: Array) -> Array:
+    if len(a) > len(b):
+        return _direct_squares(b, a).T
+    squares: Array = array_module(a).empty((len(a), len(b)), a.dtype)
+    for span in spans(len(b), -(-pairs_per_step(a) // len(a))):
+        differences = b[span] - a[:, None]
+        squares[:, span] = row_dots(differences, differences)
+    return squares
+
+
+def _mend_clusters(squares: Array, doubtful: Array, a: Array, b: Array) -> None:
+    """Compute each large cluster of doubtful pairs again, centred on one of its members.
+
+    That member is then in doubt with no row, so the recursion ends, and its copies become zero.
+    """
+    xp = array_module(a)
+    if int(xp.count_nonzero(doubtful)) * a.shape[1] < VALUES_PER_PRODUCT:
+        return
+    firsts = to_host(doubtful.argmax(axis=1))
+    counts = to_host(doubtful.view(np.uint8).sum(axis=1, dtype=np.uint32))
+    # A row of its own gains nothing by a product: each of its partners must be fetched anyway.
+    shared = np.bincount(firsts, counts > 0) > 2
+    large = np.bincount(firsts, counts) * a.shape[1] > VALUES_PER_PRODUCT
+    for first in np.flatnonzero(shared & large):
+        rows = to_device(np.flatnonzero((firsts == first) & (counts > 0)))
+        columns = xp.flatnonzero(doubtful[rows].any(axis=0))
+        strip = squares[rows]
+        strip[:, columns] = squared_distances(a[rows], b[columns], b[int(first)])
+        squares[rows] = strip
+        doubtful[rows] = False
