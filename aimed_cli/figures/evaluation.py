@@ -51,9 +51,10 @@ def draw_accuracy_by_metric(results: Mapping[str, Mapping[str, Array]]) -> Figur
         axes.set_yticks(range(len(methods)), methods, size=style.NORMAL)
         axes.tick_params(axis="y", length=0)
         axes.spines["left"].set_visible(False)
-        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axes.xaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
         axes.grid(axis="y")
         axes.margins(x=0.08)
+    panels[0].set_xlim(_within_percent(*panels[0].get_xlim()))
     repeats = max(np.size(values) for panel in results.values() for values in panel.values())
     spread = f"Mean and standard deviation of {repeats} runs, which the small dots show."
     return with_heading(figure, "Accuracy by metric", spread if repeats > 1 else "")
@@ -69,9 +70,9 @@ def draw_accuracy_by_components(
     for method, accuracies in results.items():
         mean, deviation = 100 * accuracies.mean(axis=1), 100 * _deviation(accuracies)
         _draw_band(axes, components, method, mean, mean - deviation, mean + deviation)
-    axes.set(xlabel="principal components", ylabel=ACCURACY)
+    axes.set(xlabel="principal components", ylabel=ACCURACY, ylim=_within_percent(*axes.get_ylim()))
     axes.xaxis.set_major_locator(MaxNLocator(steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
-    _add_legend(figure)
+    _add_legend(figure, [*results])
     repeats = max(values.shape[1] for values in results.values())
     spread = f"Mean of {repeats} runs, in a band of one standard deviation."
     return with_heading(figure, "Accuracy by number of components", spread if repeats > 1 else "")
@@ -97,12 +98,13 @@ def draw_accuracy_by_sampling(
         if repeats > 1:
             panels[-1].plot(percents, _deviation(values), **_look(method))
     panels[0].autoscale(axis="y")
+    panels[0].set(xlim=(0, 104), ylim=_within_percent(*panels[0].get_ylim()))
     if repeats > 1:
         panels[-1].set(title="Spread", ylabel="standard deviation (points)", ylim=(0, None))
         panels[-1].grid(axis="y")
     for axes in panels:
         axes.set_xlabel("training images used (%)")
-    _add_legend(figure)
+    _add_legend(figure, [*results, *baselines])
     spread = f"Mean of {repeats} runs, in a band from the worst to the best."
     return with_heading(figure, "Accuracy by sampling ratio", spread if repeats > 1 else "")
 
@@ -117,6 +119,12 @@ def _look(method: str) -> dict[str, Any]:
 def _deviation(values: Array) -> Array:
     """Return the sample standard deviation of the repeats, or 0 if there is only one."""
     return np.asarray(values.std(axis=-1, ddof=min(1, values.shape[-1] - 1)))
+
+
+def _within_percent(low: float, high: float) -> tuple[float, float]:
+    """Return axis limits that pass 0 and 100 only by enough to show a marker there."""
+    margin = 0.03 * (min(high, 100) - max(low, 0))
+    return max(low, -margin), min(high, 100 + margin)
 
 
 def _draw_row(axes: Axes, row: int, method: str, values: Array) -> None:
@@ -140,10 +148,11 @@ def _draw_band(
     axes.grid(True, axis="y")
 
 
-def _add_legend(figure: Figure) -> None:
+def _add_legend(figure: Figure, methods: list[str]) -> None:
     lines = {
         label: line
         for axes in figure.axes
         for line, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
-    figure.legend(lines.values(), lines, loc="outside right center", fontsize=SMALL, handlelength=3)
+    handles = [lines[method] for method in methods]
+    figure.legend(handles, methods, loc="outside right center", fontsize=SMALL, handlelength=3)

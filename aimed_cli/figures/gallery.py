@@ -8,7 +8,8 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.image import AxesImage
 from matplotlib.patches import Rectangle
-from matplotlib.transforms import Bbox
+from matplotlib.patheffects import withStroke
+from matplotlib.transforms import Bbox, TransformedBbox
 
 from aimed_cli.compute.device import Array
 from aimed_cli.figures.style import DPI, FAINT, GAP, INK, LINE, MUTED, SMALL, blank, figure_of
@@ -17,7 +18,7 @@ from aimed_cli.metric.preprocessing import as_unit
 
 # A picture more elongated than this is stretched, or it would shrink to a line.
 MOST_ELONGATED = 8
-CAPTION_PAD = 0.04
+CAPTION_PAD = 0.055
 
 
 def picture_size(shape: tuple[int, ...], side: float) -> tuple[float, float]:
@@ -68,6 +69,12 @@ class Cell:
         """Return where the centre of a pixel lies, in a picture of this shape."""
         across, down = (col + 0.5) / shape[1], (row + 0.5) / shape[0]
         return self.box.x0 + across * self.box.width, self.box.y1 - down * self.box.height
+
+    def mark(self, centre: tuple[float, float], halo: str, **look: Any) -> None:
+        """Draw a marker, edged with `halo` so that it shows on any shade."""
+        edge = withStroke(linewidth=2 * look["mew"], foreground=halo)
+        (marker,) = self.gallery.axes.plot(*centre, path_effects=[edge], **look)
+        marker.set_clip_box(TransformedBbox(self.box, self.gallery.axes.transData))
 
     def caption(self, text: str, line: int = 0, color: str = MUTED) -> None:
         """Write one line under the picture, shortened to fit."""

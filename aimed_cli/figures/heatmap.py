@@ -34,6 +34,7 @@ from aimed_cli.figures.text import classes_of, number
 MOST_CELLS = 480
 LONGEST_SIDE = 4.8
 LARGEST_CELL = 0.48
+DIGITS_PER_CELL = 7
 BAND = 0.06
 
 # The colours span these percentiles of the distances above 0, so that neither the diagonal nor a
@@ -83,10 +84,9 @@ def draw_matrix(
     """Draw the matrix in order of class. A large one is read once, and shown as block means."""
     rows, columns = Side.of(row_names, row_labels), Side.of(column_names, column_labels)
     means = _block_means(matrix, rows, columns)
-    has_numbers = max(means.shape) * LARGEST_CELL <= LONGEST_SIDE
-    if has_numbers or np.ptp(means[means > 0] if means.any() else means) == 0:
-        low, high = 0.0, float(means.max()) or 1.0
-    else:
+    is_table = max(means.shape) * LARGEST_CELL <= LONGEST_SIDE
+    low, high = 0.0, float(means.max()) or 1.0
+    if not is_table and means.max() > 0:
         low, high = np.percentile(means[means > 0], COLOR_PERCENTILES, method="nearest")
 
     axes = blank(columns.inches, rows.inches)
@@ -98,7 +98,7 @@ def draw_matrix(
         interpolation="none",
         extent=(0, len(columns), len(rows), 0),
     )
-    if has_numbers:
+    if is_table and all(len(number(value)) <= DIGITS_PER_CELL for value in means.flat):
         for (row, column), value in np.ndenumerate(means):
             write_in_cell(picture, column + 0.5, row + 0.5, value, number(value))
     axes.spines[:].set_visible(False)

@@ -44,10 +44,10 @@ def _scores(gray: Array, width: float) -> list[Array]:
     down, across, down_twice, across_twice, twist = (
         gaussian_filter(gray, width, order) for order in [(1, 0), (0, 1), (2, 0), (0, 2), (1, 1)]
     )
-    slope = np.hypot(down, across) / width
-    level_line = np.abs(down_twice) - 2 * np.abs(across_twice) - slope
-    upright_line = np.abs(across_twice) - 2 * np.abs(down_twice) - slope
+    slope = np.hypot(down, across)
+    # The middle of a line curves one way only and, unlike the foot of an edge, has no slope.
+    bend = (np.abs(down_twice) - np.abs(across_twice)) * np.exp(-slope / (slope.mean() or 1))
     spot = down_twice * across_twice - twist**2
     slanted_edge = np.abs(down * across)
     flat = -gaussian_filter(slope, width)
-    return [upright_line, spot, level_line, level_line, slanted_edge, flat]
+    return [-bend, spot, bend, bend, slanted_edge, flat]

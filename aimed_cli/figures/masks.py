@@ -8,7 +8,6 @@ from matplotlib import colormaps
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import AsinhNorm, ListedColormap
 from matplotlib.figure import Figure
-from matplotlib.patheffects import withStroke
 
 from aimed_cli.choices import Layout, Metric
 from aimed_cli.compute.device import Array
@@ -20,7 +19,7 @@ from aimed_cli.figures.text import number
 from aimed_cli.metric.model import Model
 from aimed_cli.metric.preprocessing import as_unit
 
-SIDES = {Layout.GRID: 0.85, Layout.OVERLAY: 1.1, Layout.FULL: 1.3}
+SIDES = {Layout.GRID: 0.85, Layout.OVERLAY: 1.25, Layout.FULL: 1.35}
 MOST_LOCATIONS = 40
 
 # The paper's 7×7 masks reach this far from their pixel.
@@ -35,7 +34,11 @@ LEAST_REACH = 12
 # A mask's own pixel dwarfs the rest, so colours are linear only up to about this share of it.
 LINEAR_SHARE = 0.05
 TICKS = (-1, -0.3, -0.1, 0, 0.1, 0.3, 1)
-UNDERLAY_OPACITY = 0.35
+UNDERLAY_OPACITY = 0.3
+OUTSIDE_COLOR = "#c4c4c4"
+
+PLUS = {"marker": "+", "ms": 8, "mec": ORANGE, "mew": 1.2, "clip_on": False}
+RING = {"marker": "o", "ms": 17, "mec": INK, "mew": 0.55, "mfc": "none"}
 
 
 @dataclass(frozen=True)
@@ -88,7 +91,8 @@ def draw_masks(
     cells = _cells(layout, size, views, len(models))
     colors = _weight_colors(see_through=whole)
     for (locator, *panels), view, at_location in zip(cells, views, masks, strict=True):
-        _draw_locator(locator, backdrop, view)
+        locator.photograph(backdrop)
+        locator.mark(locator.point(*view.location, size), INK, **PLUS)
         for panel, mask in zip(panels, at_location, strict=True):
             if whole:
                 panel.photograph(view.of(backdrop), alpha=UNDERLAY_OPACITY)
@@ -97,16 +101,22 @@ def draw_masks(
     label_model, label_location = Cell.label_beside, Cell.label_above
     if layout is Layout.FULL:
         label_model, label_location = label_location, label_model
-    label_model(cells[0][0], "Mean image" if image is None else "Image")
-    for cell, model in zip(cells[0][1:], models, strict=True):
-        label_model(cell, model.metric.caption, *parameters_of(model))
-    for (cell, *_), (row, col) in zip(cells, locations, strict=True):
-        label_location(cell, f"{row}, {col}")
+    labels = [["Mean image" if image is None else "Image"]]
+    labels += [[model.metric.caption, *parameters_of(model)] for model in models]
+    for cell, label in zip(cells[0], labels, strict=True):
+        # Above the columns, blank lines keep the names level.
+        blanks = max(map(len, labels)) - len(label) if layout is Layout.FULL else 0
+        label_model(cell, *label, *[""] * blanks)
+    zoomed = layout is not Layout.GRID and any(view.shape != size for view in views)
+    for (cell, *_), view in zip(cells, views, strict=True):
+        extent = ["{}×{} shown".format(*view.shape)] if zoomed else []
+        label_location(cell, "({}, {})".format(*view.location), *extent)
 
     figure = cells[0][0].gallery.figure
-    bar = add_color_bar(figure, _weight_colors(), "weight ÷ the mask's peak", ticks=TICKS)
+    bar = add_color_bar(figure, _weight_colors(), "weight ÷ the mask's peak")
+    bar.set_ticks(TICKS, labels=[number(tick) for tick in TICKS])
     bar.minorticks_off()
-    return with_heading(figure, *_heading(layout, any(view.shape != size for view in views)))
+    return with_heading(figure, *_heading(layout, zoomed))
 
 
 def parameters_of(model: Model) -> list[str]:
@@ -175,14 +185,9 @@ def _weight_colors(*, see_through: bool = False) -> ScalarMappable:
     colors = colormaps[SIGNED]((steps + 1) / 2)
     if see_through:
         colors[:, 3] = np.minimum(1, 4 * np.abs(steps))
-    return ScalarMappable(AsinhNorm(LINEAR_SHARE, -1, 1), ListedColormap(colors))
-
-
-def _draw_locator(cell: Cell, backdrop: Array, view: View) -> None:
-    cell.photograph(backdrop)
-    halo = [withStroke(linewidth=2.4, foreground=INK)]
-    centre = cell.point(*view.location, backdrop.shape)
-    cell.gallery.axes.plot(*centre, "+", c=ORANGE, ms=7, mew=1.2, path_effects=halo, clip_on=False)
+    return ScalarMappable(
+        AsinhNorm(LINEAR_SHARE, -1, 1), ListedColormap(colors).with_extremes(bad=OUTSIDE_COLOR)
+    )
 
 
 def _draw_mask(
@@ -194,9 +199,7 @@ def _draw_mask(
     cell.caption(f"peak {number(peak)}")
     if circled:
         centre = cell.point(*np.subtract(view.location, view.corner), view.shape)
-        halo = [withStroke(linewidth=1.5, foreground="white")]
-        ring = {"ms": 6, "mfc": "none", "mec": INK, "mew": 0.6}
-        cell.gallery.axes.plot(*centre, "o", path_effects=halo, clip_on=False, **ring)
+        cell.mark(centre, "white", **RING)
 
 
 def _heading(layout: Layout, zoomed: bool) -> tuple[str, ...]:

@@ -45,7 +45,11 @@ def draw_neighbors(
     n_ranks = max(1, min(longest, MOST_NEIGHBORS))
     size = picture_size(query_images.shape[1:], SIDE)
     width = max(size[0], SIDE)
-    gallery = Gallery([width + 2 * GAP, *[width] * n_ranks], [size[1]] * n_rows, caption_lines=2)
+    gallery = Gallery(
+        [width + 2 * GAP, *[width] * n_ranks],
+        [size[1]] * n_rows,
+        caption_lines=2 + (query_labels is not None),
+    )
     gallery.cell(0, 0, size).label_above("Query")
     for rank in range(1, n_ranks + 1):
         gallery.cell(0, rank, size).label_above(str(rank))
@@ -63,19 +67,18 @@ def draw_neighbors(
             cell = gallery.cell(row, rank + 1, size)
             cell.photograph(neighbor_images[row][rank])
             cell.caption(neighbor_names[row][rank])
+            cell.caption(number(distance), 1, INK)
             other = "" if neighbor_labels is None else neighbor_labels[row][rank]
             if label and other and other != label:
                 any_marked = True
                 cell.outline(VERMILION, 2.5)
-                cell.caption(f"{number(distance)} · {other}", 1, VERMILION)
-            else:
-                cell.caption(number(distance), 1, INK)
+                cell.caption(f"class {other}", 2, VERMILION)
 
     return with_heading(
         gallery.figure,
         "Nearest neighbours",
         "Under each neighbour are its name and distance.",
-        "A frame marks one of another class, which follows the distance." if any_marked else "",
+        "A frame marks one of another class." if any_marked else "",
         _first(n_rows, len(query_names), "queries"),
         _first(n_ranks, longest, "neighbours"),
     )

@@ -15,7 +15,6 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colorbar import Colorbar
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
-from matplotlib.ticker import FuncFormatter
 from matplotlib.transforms import Bbox
 
 from aimed_cli.figures.text import POINTS_PER_INCH, fitted, installed_families
@@ -33,7 +32,7 @@ LINE = 1.4 * NORMAL / POINTS_PER_INCH  # inches, as are all lengths in this pack
 GAP = 0.12
 BAR_THICKNESS = 0.11
 LONGEST_BAR = 2.4
-NARROWEST_HEADING = 4.0
+NARROWEST_HEADING = 4.5
 LONGEST_NAME = 1.8
 DPI = 200
 
@@ -53,6 +52,7 @@ SETTINGS: dict[str, Any] = {
     "axes.titlelocation": "left",
     "axes.axisbelow": True,
     "axes.formatter.useoffset": False,
+    "figure.constrained_layout.wspace": 0.06,
     "grid.color": FAINT,
     "grid.linewidth": 0.4,
     "legend.frameon": False,
@@ -99,13 +99,14 @@ def with_heading(figure: Figure, title: str, *sentences: str) -> Figure:
     lines = textwrap.wrap(
         " ".join(filter(None, sentences)), int(width * 1.85 * POINTS_PER_INCH / NORMAL)
     )
-    place: dict[str, Any] = {"transform": figure.dpi_scale_trans, "va": "bottom"}
-    bottom = content.y1 + GAP
-    figure.text(content.x0, bottom, "\n".join(lines), color=MUTED, linespacing=1.35, **place)
+    left, height = content.x0 / figure.get_figwidth(), figure.get_figheight()
+    bottom = content.y1 + 1.2 * GAP
+    for line in reversed(lines):
+        figure.text(left, bottom / height, line, color=MUTED)
+        bottom += LINE
     # Bold type is wider than `fitted` reckons.
     title = fitted(title, 0.85 * width, LARGE)
-    bottom += LINE * (len(lines) + 0.3)
-    figure.text(content.x0, bottom, title, size=LARGE, weight="bold", **place)
+    figure.text(left, (bottom + LINE / 4) / height, title, size=LARGE, weight="bold")
     return figure
 
 
@@ -122,11 +123,10 @@ def add_color_bar(
         colors,
         cax=figure.add_axes(place.bounds),
         orientation="horizontal" if box.width > box.height else "vertical",
-        format=FuncFormatter(lambda value, _: f"{value:.6g}".replace("-", "−")),
         **options,
     )
     bar.set_label(label, size=SMALL)
-    bar.ax.spines["outline"].set_visible(False)
+    bar.ax.spines["outline"].set(edgecolor=FAINT, linewidth=0.5)
     return bar
 
 

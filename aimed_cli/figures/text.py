@@ -12,6 +12,7 @@ from aimed_cli.compute.device import Array
 
 POINTS_PER_INCH = 72
 UNLABELLED = "no label"
+SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 # matplotlib ships the first. The others, where installed, add Chinese, Japanese and Korean.
 FAMILIES = (
@@ -47,7 +48,9 @@ def fitted(name: str, inches: float, size: float) -> str:
 
 def number(value: float) -> str:
     """Return three significant digits, with an exponent only for extremes."""
-    return f"{float(f'{value:.3g}'):,g}".replace("-", "−")
+    digits, _, exponent = f"{float(f'{value:.3g}'):,g}".partition("e")
+    power = "×10" + str(int(exponent)).translate(SUPERSCRIPTS) if exponent else ""
+    return digits.replace("-", "−") + power
 
 
 def classes_of(labels: Sequence[str] | Array) -> tuple[list[str], Array]:
