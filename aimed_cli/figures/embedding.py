@@ -1,9 +1,11 @@
 """A pseudo-Euclidean embedding: its spectrum and its first axes."""
 
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -67,22 +69,25 @@ def _draw_spectrum(axes: Axes, eigenvalues: Array) -> None:
 def _draw_items(axes: Axes, coordinates: Array, labels: Array | None) -> None:
     points = np.pad(coordinates, [(0, 0), (0, 2 - coordinates.shape[1])])
     area = float(np.clip(4000 / len(points), 3, 24))
+
+    def scatter(chosen: Array, **look: Any) -> PathCollection:
+        return axes.scatter(chosen[:, 0], chosen[:, 1], area, lw=0, alpha=0.8, **look)
+
     axes.set(title="First two axes", xlabel="axis 1", ylabel="axis 2")
     axes.set_aspect("equal", adjustable="datalim")
     if labels is None:
-        axes.scatter(*points.T, s=area, c=BLUE, lw=0, alpha=0.7)
+        scatter(points, c=BLUE)
         return
 
     classes, codes = classes_of(labels)
     largest = np.sort(np.argsort(-np.bincount(codes), kind="stable")[:MOST_CLASSES])
     names = [fitted(classes[code], LONGEST_CLASS, SMALL) for code in largest]
     groups = [
-        axes.scatter(*points[codes == code].T, s=area, c=color, marker=marker, lw=0, alpha=0.8)
+        scatter(points[codes == code], c=color, marker=marker)
         for code, color, marker in zip(largest, cycle(COLORS), cycle(MARKERS))
     ]
     if len(classes) > len(largest):
-        others = points[~np.isin(codes, largest)]
-        groups.append(axes.scatter(*others.T, s=area, c=FAINT, lw=0, zorder=0.9))
+        groups.append(scatter(points[~np.isin(codes, largest)], c=FAINT, zorder=0.9))
         names.append(f"{len(classes) - len(largest):,} more")
     axes.legend(
         groups,

@@ -25,7 +25,7 @@ LOOKS = {
     Metric.AIMED_W.caption: (style.VERMILION, "v"),
     Metric.AUTO.caption: (style.PURPLE, "P"),
 }
-DASHES = dict(
+DASHES: dict[str, tuple[float, ...]] = dict(
     zip(
         Measure,
         [(), (4, 1.5), (1, 1.2), (5, 1.2, 1, 1.2), (2, 2.5), (4, 1, 1, 1, 1, 1), (8, 2)],
@@ -113,7 +113,7 @@ def _look(method: str) -> dict[str, Any]:
     """Return the colour and marker of the method's metric, and the dashes of its measure."""
     metric, _, measure = method.partition(", ")
     color, marker = LOOKS.get(metric, (style.SKY, "X"))
-    return {"color": color, "marker": marker, "linestyle": (0, DASHES.get(measure.lower(), ()))}
+    return {"color": color, "marker": marker, "dashes": DASHES.get(measure.lower(), ())}
 
 
 def _deviation(values: Array) -> Array:
@@ -128,14 +128,14 @@ def _within_percent(low: float, high: float) -> tuple[float, float]:
 
 
 def _draw_row(axes: Axes, row: int, method: str, values: Array) -> None:
-    look = _look(method) | {"linestyle": "none"}
+    look = _look(method)
     mean, deviation = values.mean(), _deviation(values)
     text = f"{mean:.2f}"
     if len(values) > 1:
         axes.scatter(values, np.full(len(values), row), s=7, c=look["color"], alpha=0.35, lw=0)
         axes.hlines(row, mean - deviation, mean + deviation, colors=look["color"])
         text += f" ± {deviation:.2f}"
-    axes.plot(mean, row, label=method, markersize=5.5, **look)
+    axes.plot(mean, row, look["marker"], label=method, markersize=5.5, c=look["color"])
     axes.text(1.02, row, text, transform=axes.get_yaxis_transform(), va="center", size=SMALL)
 
 

@@ -42,7 +42,7 @@ def draw_explanation(
     levels = gray_scale(float(transformed.min()), float(transformed.max()))
     for column in range(2):
         cells[0][column].photograph(images[column])
-        cells[0][column].label_above(fitted(names[column], 0.85 * width, NORMAL))
+        cells[0][column].label_above(fitted(names[column], width, NORMAL, "bold"))
         cells[1][column].paint(transformed[column], levels)
     for row in range(2):
         cells[row][2].paint(shares[row], share_colors)

@@ -1,7 +1,7 @@
 """Rows and columns of small pictures with captions, of which several figures are made."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from matplotlib.cm import ScalarMappable
@@ -48,7 +48,7 @@ class Cell:
         return self.gallery.axes.imshow(
             values,
             cmap=colors.cmap,
-            norm=colors.norm,
+            norm=cast(Normalize, colors.norm),
             extent=(*self.box.intervalx, *self.box.intervaly),
             interpolation="none" if enlarged else "antialiased",
             interpolation_stage="rgba",

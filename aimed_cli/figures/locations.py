@@ -45,8 +45,9 @@ def _scores(gray: Array, width: float) -> list[Array]:
         gaussian_filter(gray, width, order) for order in [(1, 0), (0, 1), (2, 0), (0, 2), (1, 1)]
     )
     slope = np.hypot(down, across)
-    # The middle of a line curves one way only and, unlike the foot of an edge, has no slope.
-    bend = (np.abs(down_twice) - np.abs(across_twice)) * np.exp(-slope / (slope.mean() or 1))
+    # A line curves one way only, and slope over curvature is the distance from its middle.
+    bend = np.abs(down_twice) - np.abs(across_twice)
+    bend *= np.exp(-slope / (width * np.abs(bend) + 1e-12))
     spot = down_twice * across_twice - twist**2
     slanted_edge = np.abs(down * across)
     flat = -gaussian_filter(slope, width)

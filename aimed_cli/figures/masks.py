@@ -198,8 +198,8 @@ def _draw_mask(
     cell.outline()
     cell.caption(f"peak {number(peak)}")
     if circled:
-        centre = cell.point(*np.subtract(view.location, view.corner), view.shape)
-        cell.mark(centre, "white", **RING)
+        (row, col), (top, left) = view.location, view.corner
+        cell.mark(cell.point(row - top, col - left, view.shape), "white", **RING)
 
 
 def _heading(layout: Layout, zoomed: bool) -> tuple[str, ...]:

@@ -37,12 +37,13 @@ def draw_search(search: Search) -> Figure:
     table = search.table
     settings = [_setting(search, trial) for trial in range(len(table["error"]))]
     parameters = [values for name, values in table.items() if name not in NOT_IN_ROWS]
-    metric_order = [list(table["metric"]).index(metric) for metric in table["metric"]]
-    rows = list(dict.fromkeys(settings[i] for i in np.lexsort([*parameters, metric_order])))
+    _, first_trial, metric_of = np.unique(table["metric"], return_index=True, return_inverse=True)
+    order = np.lexsort([*parameters, first_trial[metric_of]])
+    rows = list(dict.fromkeys(settings[trial] for trial in order))
     sigmas, column_of = np.unique(np.nan_to_num(table["sigma"]), return_inverse=True)
     row_of = [rows.index(setting) for setting in settings]
     errors = np.full((len(rows), len(sigmas)), np.nan)
-    np.fmin.at(errors, (row_of, column_of), 100 * table["error"])
+    errors[row_of, column_of] = 100 * table["error"]
 
     euclidean = 100 * search.euclidean_error
     gain = max(euclidean - np.nanmin(errors), LEAST_RANGE)

@@ -4,8 +4,10 @@ Headings, labels and colour bars are placed around what is already drawn, even p
 edge. `save_figure` then crops to the content, so that nothing overlaps and nothing is cut off.
 """
 
+import logging
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import matplotlib.style
@@ -73,8 +75,22 @@ SETTINGS: dict[str, Any] = {
     "svg.hashsalt": "aimed",  # element ids are otherwise random
 }
 
+
+@contextmanager
+def _house_style() -> Iterator[None]:
+    # matplotlib would report each fallback font that has no bold face.
+    font_log = logging.getLogger("matplotlib.font_manager")
+    level = font_log.level
+    font_log.setLevel(logging.ERROR)
+    try:
+        with matplotlib.style.context(["default", SETTINGS]):
+            yield
+    finally:
+        font_log.setLevel(level)
+
+
 # A decorator. It overrides the user's matplotlibrc during the call, and restores it afterwards.
-styled = matplotlib.style.context(["default", SETTINGS])
+styled = _house_style()
 
 
 def blank(width: float, height: float) -> Axes:
@@ -104,8 +120,7 @@ def with_heading(figure: Figure, title: str, *sentences: str) -> Figure:
     for line in reversed(lines):
         figure.text(left, bottom / height, line, color=MUTED)
         bottom += LINE
-    # Bold type is wider than `fitted` reckons.
-    title = fitted(title, 0.85 * width, LARGE)
+    title = fitted(title, width, LARGE, "bold")
     figure.text(left, (bottom + LINE / 4) / height, title, size=LARGE, weight="bold")
     return figure
 
@@ -150,5 +165,6 @@ def write_in_cell(picture: AxesImage, x: float, y: float, value: float, text: st
 
 def clipped_ends(picture: AxesImage) -> str:
     """Return which ends of the colour bar need an arrow, as values lie beyond them."""
-    values, (low, high) = np.ma.masked_invalid(picture.get_array()), picture.get_clim()
-    return ["neither", "min", "max", "both"][int(values.min() < low) + 2 * int(values.max() > high)]
+    values, (low, high) = np.asarray(picture.get_array()), picture.get_clim()
+    below, above = bool((values < low).any()), bool((values > high).any())
+    return [["neither", "max"], ["min", "both"]][below][above]

@@ -1,5 +1,6 @@
 """Users' names as text that the fonts can draw and that fits its place."""
 
+import math
 import os
 import re
 from collections.abc import Sequence
@@ -32,14 +33,14 @@ def installed_families() -> list[str]:
     return [family for family in FAMILIES if family in installed]
 
 
-def fitted(name: str, inches: float, size: float) -> str:
+def fitted(name: str, inches: float, size: float, weight: str = "normal") -> str:
     """Return `name` on one line, less its middle if it is wider than `inches` at `size` points."""
-    glyphs = [_drawable(character) for character in name]
-    widths = np.array([_width(glyph) for glyph in glyphs])
+    glyphs = [_drawable(character, weight) for character in name]
+    widths = np.array([_width(glyph, weight) for glyph in glyphs])
     room = inches * POINTS_PER_INCH / size
     if widths.sum() <= room:
         return "".join(glyphs)
-    room -= _width("…")
+    room -= _width("…", weight)
     # Paths differ mostly at the end, so more of that is kept.
     head = np.count_nonzero(widths.cumsum() <= room / 3)
     tail = np.count_nonzero(widths[::-1].cumsum() <= room - widths[:head].sum())
@@ -62,9 +63,9 @@ def classes_of(labels: Sequence[str] | Array) -> tuple[list[str], Array]:
 
 
 @cache
-def _drawable(character: str) -> str:
+def _drawable(character: str, weight: str) -> str:
     """Return the character, or its Python escape if it is invisible or no font has it."""
-    if character.isprintable() and _width(character):
+    if character.isprintable() and not math.isnan(_width(character, weight)):
         return character
     if "\udc80" <= character <= "\udcff":
         return ascii(os.fsencode(character))[2:-1]
@@ -72,13 +73,13 @@ def _drawable(character: str) -> str:
 
 
 @cache
-def _width(glyph: str) -> float:
-    """Return the width in ems, or 0 for a character that no font has."""
+def _width(glyph: str, weight: str) -> float:
+    """Return the width in ems, or NaN for a character that no font has."""
     if len(glyph) > 1:
-        return sum(map(_width, glyph))
+        return sum(_width(character, weight) for character in glyph)
     for family in installed_families():
-        font = get_font(findfont(FontProperties(family=[family])))
+        font = get_font(findfont(FontProperties(family=[family], weight=weight)))
         if font.get_char_index(ord(glyph)):
             font.set_size(1, POINTS_PER_INCH * 100)
             return font.load_char(ord(glyph)).linearHoriAdvance / 2**16 / 100
-    return 0.0
+    return math.nan
