@@ -16,7 +16,7 @@ from aimed_cli.compare.products import CENTRE_ROWS, evenly_spaced, rounding
 from aimed_cli.compare.vectors import FLOAT32_SQUARES, Vectors, row_dots
 from aimed_cli.compute.device import Array, array_module
 from aimed_cli.compute.rows import rows_per_block, spans
-from aimed_cli.compute.workers import map_threads
+from aimed_cli.compute.workers import blas_threads, map_threads
 
 # The numbers of axes to choose from. With t and the length they fill whole vector registers.
 RANKS = (14, 30, 46, 62, 94, 126, 190)
@@ -30,8 +30,8 @@ TRIAL_QUERIES = 48
 SCAN_COST = 40
 DIRECT_COST = 45
 
-# The pairs that a bound leaves grow with about this power of the gallery's size.
-GROWTH = 0.3
+# The spare pairs that a bound leaves grow with about this power of the gallery's size.
+GROWTH = 0.7
 
 # Axes and coordinates round too.
 SAFETY = 4
@@ -108,10 +108,11 @@ def _best_axes(queries: Vectors, gallery: Vectors, k: int, radius: float) -> Arr
     if n_queries * n_gallery < 40 * n_sample * ranks[-1] or n_sample <= max(k, ranks[-1]):
         return None
     sample = evenly_spaced(gallery.values, 2 * n_sample)
-    axes = _leading_axes(sample[::2], ranks[-1])
+    with blas_threads(1):  # more only wait for each other in steps this small
+        axes = _leading_axes(sample[::2], ranks[-1])
     a, b = Vectors.of(evenly_spaced(queries.values, TRIAL_QUERIES)), Vectors.of(sample[1::2])
     lengths = a.squares[:, None] + b.squares
-    limits = radius**2
+    limits = np.full((len(a), 1), radius * radius)
     if k:
         limits = np.partition(lengths - 2 * a.values @ b.values.T, k - 1)[:, k - 1, None]
     growth = (n_gallery / len(b)) ** (GROWTH if k else 1)
@@ -124,7 +125,7 @@ def _best_axes(queries: Vectors, gallery: Vectors, k: int, radius: float) -> Arr
             for part, head in ((a, head_a), (b, head_b))
         )
         bounds = lengths - 2 * (head_a @ head_b.T + tail_a[:, None] * tail_b)
-        left = growth * np.count_nonzero(bounds <= limits) / len(a)
+        left = growth * max(0, int(np.count_nonzero(bounds <= limits)) / len(a) - k)
         projecting = rank * width * (1 / n_queries + 1 / n_gallery)
         return float(rank + SCAN_COST + projecting + DIRECT_COST * width * left / n_gallery)
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from numbers import Integral
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,11 +12,10 @@ from aimed_cli.compare import tangent
 from aimed_cli.compare.copies import PAIR_BYTES, first_copies, identical_pairs
 from aimed_cli.compare.pairs import Goal, Pairs, TooManyPairsError
 from aimed_cli.compare.search import search
-from aimed_cli.compare.vectors import Comparison, as_rows, comparison_of
+from aimed_cli.compare.vectors import Comparison, as_rows, comparison_of, require_count
 from aimed_cli.compute.device import Array, on_gpu, to_device
 from aimed_cli.compute.resources import Advance, current, progress, require_memory
 from aimed_cli.compute.rows import BLOCK_BYTES, RESIDENT_SHARE, Rows, rows_per_block, spans, stream
-from aimed_cli.compute.workers import map_threads
 from aimed_cli.errors import AimedError
 
 SHORTLIST = 200
@@ -51,7 +49,8 @@ def nearest_neighbors(
     >>> distances.tolist(), indices.tolist()
     ([[1.0, 5.0]], [[1, 0]])
     """
-    comparison, rows, others = _checked(queries, gallery, measure, k=k, shortlist=shortlist)
+    require_count("k", k)
+    comparison, rows, others = _checked(queries, gallery, measure, shortlist)
     within_set = gallery is None
     k = min(int(k), len(others) - within_set)
     require_memory(
@@ -81,7 +80,7 @@ def neighbors_within(
     Pairs come sorted by query, distance and gallery index. The radius is inclusive, and 0 finds
     duplicates. Without `gallery`, and for `shortlist`, see `nearest_neighbors`.
     """
-    comparison, rows, others = _checked(queries, gallery, measure, shortlist=shortlist)
+    comparison, rows, others = _checked(queries, gallery, measure, shortlist)
     if not radius >= 0:
         raise AimedError(f"The radius must be 0 or more, not {radius:g}.")
     if radius == 0:
@@ -94,11 +93,9 @@ def neighbors_within(
 
 
 def _checked(
-    queries: Rows | ArrayLike, gallery: Rows | ArrayLike | None, measure: str, **counts: int
+    queries: Rows | ArrayLike, gallery: Rows | ArrayLike | None, measure: str, shortlist: int
 ) -> tuple[Comparison, Rows, Rows]:
-    for name, count in counts.items():
-        if not isinstance(count, Integral) or count < 1:
-            raise AimedError(f"{name} must be a whole number, 1 or more, not {count!r}.")
+    require_count("The shortlist's length", shortlist)
     rows = as_rows(queries, "the queries")
     others = rows if gallery is None else as_rows(gallery, "the gallery")
     return comparison_of(rows, others, measure), rows, others
@@ -140,7 +137,7 @@ def _batches(
             found = found.take(found.queries + start != found.gallery)
         found = found.best(k)
         if reranks:
-            found = tangent_reranked(comparison, found, batch, gallery).best(goal.k)
+            found = tangent.reranked(comparison, found, batch, gallery).best(goal.k)
             found = found.take(found.distances <= goal.radius)
         yield found.shifted(queries=start)
         start += len(batch)
@@ -176,24 +173,3 @@ def _search_part(
         return search(comparison, goal, comparison.load(queries), gallery, advance)
     found = search(comparison, goal, comparison.load(queries), gallery[to_device(kept)], advance)
     return found._replace(gallery=kept[found.gallery])
-
-
-def tangent_reranked(comparison: Comparison, found: Pairs, queries: Array, gallery: Rows) -> Pairs:
-    """Replace Euclidean distances by tangent ones, taking each gallery row's tangents once."""
-    shape = comparison.row_shape
-    frames = tangent.frames(queries.reshape(len(queries), -1), shape)
-    found = found.take(np.argsort(found.gallery, kind="stable"))
-    needed, starts, columns = np.unique(found.gallery, return_index=True, return_inverse=True)
-    starts = np.append(starts, found.size)
-
-    def rerank(span: slice) -> Array:
-        pairs = slice(starts[span.start], starts[span.stop])
-        others = tangent.frames(gallery[needed[span]].reshape(-1, comparison.width), shape)
-        squares = found.distances[pairs].astype(np.float64) ** 2
-        return tangent.listed_distances(
-            frames, others, found.queries[pairs], columns[pairs] - span.start, squares
-        )
-
-    blocks = spans(len(needed), rows_per_block(tangent.frame_bytes(comparison.width)))
-    distances = np.concatenate(list(map_threads(rerank, blocks)))
-    return found._replace(distances=distances.astype(comparison.dtype))

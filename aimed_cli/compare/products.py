@@ -75,7 +75,7 @@ def squared_distances(a: Array, b: Array, centre: Array | None = None) -> Array:
         xp.fill_diagonal(doubtful, False)
     if doubtful.any():
         _mend_clusters(squares, doubtful, a, b)
-        rows, columns = divmod(xp.flatnonzero(doubtful), len(b))
+        rows, columns = xp.divmod(xp.flatnonzero(doubtful), len(b))
         squares[rows, columns] = listed_squares(a, b, rows, columns)
     return squares
 

@@ -1,6 +1,7 @@
 """The exact search of one block of a gallery: rule out what can be, and measure the rest."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -82,7 +83,7 @@ def _bounds(
     return lower_bounds(queries, gallery, goal.k, _as_euclidean(comparison, goal.radius))
 
 
-def _as_euclidean(comparison: Comparison, distance: Array | float) -> Array:
+def _as_euclidean(comparison: Comparison, distance: Any) -> Any:
     """Return a distance between the bounds' vectors that is surely no less than `distance`."""
     if comparison.measure is Measure.COSINE:
         distance = (2 * distance) ** 0.5 + UNIT_ROUNDING
@@ -117,10 +118,9 @@ def _within_bounds(
         columns = xp.flatnonzero((lower <= ceilings).any(axis=3))
         if goal.k:
             columns = xp.unique(xp.concatenate([columns, xp.asarray(parts[0].gallery)]))
-        found = _within_tiles(comparison, goal, queries, gallery, columns)
-        return found
+        return _within_tiles(comparison, goal, queries, gallery, columns)
     tiles, groups, rows = xp.unravel_index(hopeful, least.shape)
-    index, members = divmod(
+    index, members = xp.divmod(
         xp.flatnonzero(lower[tiles, :, groups, rows] <= ceilings[rows, None]), group_size
     )
     rows, columns = rows[index], (tiles[index] * group_size + members) * n_groups + groups[index]
@@ -181,7 +181,7 @@ def _within_tiles(
             hopeful &= early | (matrix < kth * (1 - tolerance / 2))
     else:
         hopeful = matrix <= min(goal.radius * (1 + tolerance), float(np.finfo(matrix.dtype).max))
-    rows, columns = divmod(xp.flatnonzero(hopeful), n_columns)
+    rows, columns = xp.divmod(xp.flatnonzero(hopeful), n_columns)
     columns = columns if among is None else among[columns]
     distances = listed_distances(comparison, queries, gallery, rows, columns)
     return _kept(rows, columns, distances, xp.full(len(queries), goal.radius))

@@ -5,8 +5,11 @@ Each image spans a plane with its seven tangents. The distance is the least betw
 
 import numpy as np
 
+from aimed_cli.compare.pairs import Pairs
+from aimed_cli.compare.vectors import Comparison
 from aimed_cli.compute.device import Array
-from aimed_cli.compute.rows import spans
+from aimed_cli.compute.rows import Rows, rows_per_block, spans
+from aimed_cli.compute.workers import map_threads
 
 N_TANGENTS = 7
 
@@ -43,7 +46,28 @@ def all_distances(a: Array, b: Array, squares: Array) -> Array:
     return _between_planes(products.swapaxes(1, 2), _own(a)[:, None], _own(b), squares)
 
 
-def listed_distances(a: Array, b: Array, rows: Array, columns: Array, squares: Array) -> Array:
+def reranked(comparison: Comparison, found: Pairs, queries: Array, gallery: Rows) -> Pairs:
+    """Replace Euclidean distances by tangent ones, taking each gallery row's tangents once."""
+    shape = comparison.row_shape
+    own_frames = frames(queries.reshape(len(queries), -1), shape)
+    found = found.take(np.argsort(found.gallery, kind="stable"))
+    needed, starts, columns = np.unique(found.gallery, return_index=True, return_inverse=True)
+    starts = np.append(starts, found.size)
+
+    def rerank(span: slice) -> Array:
+        pairs = slice(starts[span.start], starts[span.stop])
+        others = frames(gallery[needed[span]].reshape(-1, comparison.width), shape)
+        squares = found.distances[pairs].astype(np.float64) ** 2
+        return _listed_distances(
+            own_frames, others, found.queries[pairs], columns[pairs] - span.start, squares
+        )
+
+    blocks = spans(len(needed), rows_per_block(frame_bytes(comparison.width)))
+    distances = np.concatenate(list(map_threads(rerank, blocks)))
+    return found._replace(distances=distances.astype(comparison.dtype))
+
+
+def _listed_distances(a: Array, b: Array, rows: Array, columns: Array, squares: Array) -> Array:
     """Return the distance from frame a[row] to frame b[column] for each listed pair."""
     products = np.empty((len(rows), N_TANGENTS + 1, N_TANGENTS + 1))
     for product, row, column in zip(products, rows.tolist(), columns.tolist(), strict=True):

@@ -77,6 +77,7 @@ class Grid:
     def tiles(self, then: Callable[[Cell, Array], Array]) -> Iterator[tuple[Cell, Array]]:
         """Yield each cell with `then` of its tile. `then` runs on this machine, in any thread."""
         compute = partial(_tile, self.comparison)
+        tiles: Iterator[Array]
         if current().cluster:
             tiles = map(then, self.cells(), map_blocks(compute, map(self._parts, self.cells())))
         else:

@@ -101,6 +101,11 @@ def as_rows(rows: Rows | ArrayLike, name: str) -> Rows:
     return checked
 
 
+def require_count(name: str, count: object) -> None:
+    if not isinstance(count, int | np.integer) or count < 1:
+        raise AimedError(f"{name} must be a whole number, 1 or more, not {count!r}.")
+
+
 def comparison_of(a: Rows, b: Rows, measure: str = Measure.EUCLIDEAN) -> Comparison:
     """Check that the rows of `a` and `b` can be compared by `measure`."""
     flatter, shape = sorted((a.shape[1:], b.shape[1:]), key=len)

@@ -1,0 +1,135 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.decomposition import PCA
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.svm import SVC
+
+from aimed_cli.compute.resources import using
+from aimed_cli.errors import AimedError
+from aimed_cli.learn import svm
+from aimed_cli.learn.classifiers import classify, majority
+from aimed_cli.learn.folds import stratified_folds
+from aimed_cli.learn.pca import principal_axes
+from tests.compare.reference import on_disk
+
+
+def blobs(n, n_classes, width=6, spread=0.7, seed=0):
+    centres = np.random.default_rng(99).standard_normal((n_classes, width))
+    labels = np.arange(n) % n_classes
+    return centres[labels] + spread * np.random.default_rng(seed).standard_normal(
+        (n, width)
+    ), labels
+
+
+@pytest.mark.parametrize(
+    ("measure", "options"),
+    [("euclidean", {}), ("l1", {"p": 1}), ("l3", {"p": 3}), ("cosine", {"metric": "cosine"})],
+)
+@pytest.mark.parametrize("k", [1, 5])
+def test_knn_is_scikit_learns(measure, options, k):
+    (train, labels), (queries, _) = blobs(200, 2, spread=2), blobs(80, 2, spread=2, seed=1)
+    expected = KNeighborsClassifier(k, **options).fit(train, labels).predict(queries)
+    assert (classify(train, labels, queries, measure=measure, k=k).labels == expected).all()
+
+
+@given(st.lists(st.integers(0, 4), min_size=1, max_size=9))
+def test_a_tied_vote_goes_to_the_nearest(votes):
+    rows = [votes, votes[::-1]]
+    assert majority(np.array(rows)).tolist() == [max(row, key=row.count) for row in rows]
+
+
+def test_labels_stay_text():
+    prediction = classify([[0], [5], [9]], ["007", "7", "nan"], [[1], [9], [5]], k=1)
+    assert prediction.labels.tolist() == ["007", "nan", "7"]
+
+
+@pytest.mark.parametrize("shape", [(300, 20), (15, 40)])
+@pytest.mark.parametrize(("dtype", "error"), [("float32", 5e-3), ("float64", 1e-8)])
+def test_pca_is_scikit_learns(shape, dtype, error):
+    random = np.random.default_rng(0)
+    rows = (1e3 + random.standard_normal(shape) * np.arange(1, shape[1] + 1)).astype(dtype)
+    train, queries = rows[5:], rows[:5]
+    with using(memory="200K"):
+        found = principal_axes(on_disk(train), 4).project(queries)
+    expected = PCA(4, svd_solver="full").fit(train.astype(float)).transform(queries.astype(float))
+    assert found.dtype == dtype
+    np.testing.assert_allclose(found * np.sign(found[0] * expected[0]), expected, atol=error)
+
+
+def test_pca_gives_no_more_axes_than_there_are():
+    train, labels = blobs(5, 2, width=30)
+    prediction = classify(train, labels, train, pca=100)
+    assert prediction.details["components"] == 4
+    assert (prediction.labels == labels).all()
+    assert classify(np.ones((3, 8)), [1, 2, 3], np.ones((1, 8)), pca=2).labels == [1]
+
+
+@pytest.mark.parametrize("n_classes", [2, 3, 12])
+@pytest.mark.parametrize("memory", ["1G", "300K"])
+def test_working_sets_and_bundles_reach_libsvms_solution(monkeypatch, n_classes, memory):
+    monkeypatch.setattr(svm, "FIRST_ROWS", 10)
+    monkeypatch.setattr(svm, "BUNDLE_ROWS", 100)
+    (train, labels), (queries, _) = blobs(360, n_classes), blobs(100, n_classes, seed=1)
+    with using(memory=memory):
+        machine = svm.train(train, labels, svm.Setting(penalty=10, gamma=0.2))
+        predicted = machine.predict(queries)
+    oracle = SVC(C=10, gamma=0.2, decision_function_shape="ovo").fit(train, labels)
+    kernel = np.exp(-0.2 * ((queries[:, None] - machine.vectors) ** 2).sum(axis=2))
+    margins = machine.contests.margins(kernel)[:, *np.triu_indices(n_classes, 1)]
+    expected = oracle.decision_function(queries).reshape(100, -1) * (-1 if n_classes == 2 else 1)
+    np.testing.assert_allclose(margins, expected, atol=0.01)
+    assert (predicted == oracle.predict(queries)).mean() >= 0.99
+
+
+def test_tuning_finds_the_grid_searchs_error():
+    train, labels = blobs(120, 3, spread=1.2)
+    train, labels = train[np.argsort(labels)], np.sort(labels)
+    details = classify(train, labels, train, "svm").details
+    unit = 1 / (2 * train.var(axis=0).sum())
+    grid = {"C": svm.PENALTIES, "gamma": unit * np.array(svm.GAMMA_FACTORS)}
+    search = GridSearchCV(SVC(), grid, cv=stratified_folds(labels, 3)).fit(train, labels)
+    assert details["cv_error"] == pytest.approx(1 - search.best_score_)
+    refitted = SVC(C=details["C"], gamma=details["gamma"]).fit(train, labels)
+    assert details["support_vectors"] == pytest.approx(len(refitted.support_), abs=1)
+
+
+def test_no_group_is_on_both_sides_of_a_fold():
+    random = np.random.default_rng(0)
+    groups = np.arange(180) // 6
+    train, labels = random.standard_normal((30, 20))[groups], groups % 2
+    assert classify(train, labels, train, "svm").details["cv_error"] < 0.05
+    assert classify(train, labels, train, "svm", groups=groups).details["cv_error"] > 0.2
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("sizes", [[1, 1], [1, 2], [1, 1, 5], [1] * 30, [2] * 70])
+def test_the_svm_takes_tiny_classes(sizes):
+    labels = np.repeat(np.arange(len(sizes)), sizes)
+    train = np.eye(len(sizes))[labels]
+    prediction = classify(train, labels, train, "svm")
+    assert (prediction.labels == labels).all()
+    assert ("cv_error" in prediction.details) == (max(sizes) > 1)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"labels": [1, 2]}, "a label for each of 3"),
+        ({"groups": [1]}, "a group for each of 3"),
+        ({"queries": [[1, 2, 3]]}, "one size"),
+        ({"k": 0}, "whole number"),
+        ({"pca": 0}, "whole number"),
+        ({"pca": 1, "measure": "chi-square"}, "principal components"),
+        ({"classifier": "svm", "measure": "l1"}, "Euclidean"),
+        ({"classifier": "svm", "labels": [1, 1, 1]}, "two classes"),
+        ({"classifier": "svm", "queries": [[np.nan, 0]]}, "NaN"),
+        ({"classifier": "forest"}, "Unknown classifier"),
+    ],
+)
+def test_bad_input_is_refused(options, message):
+    arguments = {"train": [[0, 0], [1, 1], [2, 2]], "labels": [1, 2, 2], "queries": [[0, 1]]}
+    with pytest.raises(AimedError, match=message):
+        classify(**arguments | options)
