@@ -4,9 +4,10 @@ import os
 import struct
 import unicodedata
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from io import BytesIO
+from itertools import chain
 from pathlib import Path
 
 import imagecodecs
@@ -14,6 +15,7 @@ import numpy as np
 
 from aimed_cli.choices import ImageFormat
 from aimed_cli.compute.device import Array
+from aimed_cli.compute.rows import spans
 from aimed_cli.compute.workers import map_threads
 from aimed_cli.errors import AimedError, counted
 from aimed_cli.io.dataset import Dataset
@@ -35,6 +37,12 @@ PNG_HEAD = 33
 # Each file takes whole blocks of the disk, and a few hundred bytes of header and manifest.
 DISK_BLOCK = 4096
 HEADER_BYTES = 500
+
+# Enough to keep a thread busy for some milliseconds.
+PIECE_SAMPLES = 2**18
+THREADED_SAMPLES = 2**12
+
+Piece = tuple[Array, list[Stamp]]
 
 # File browsers leave these in any folder that they have shown.
 BROWSER_FILES = frozenset({".DS_Store", "Thumbs.db", "desktop.ini"})
@@ -64,7 +72,7 @@ def export_folder(
     rows = zip(files, dataset.names, labels, groups, strict=True)
     stamps: list[Stamp] = []
 
-    def stamped() -> Iterator[tuple[Array, list[Stamp]]]:
+    def stamped() -> Iterator[Piece]:
         for images, digests in blocks:
             if not stamps:
                 require_disk(path, len(dataset) * _disk_bytes(images[0], image_format))
@@ -72,12 +80,13 @@ def export_folder(
                 Stamp(fingerprint, low, high, *next(rows), f"{d:016x}") for d in digests.tolist()
             ]
             stamps.extend(new)
-            yield images, new
+            for part in spans(len(images), max(1, PIECE_SAMPLES // images[0].size)):
+                yield images[part], new[part]
 
     with staged(path) as draft:
         for folder in {file.rpartition("/")[0] for file in files}:
             (draft / folder).mkdir(parents=True, exist_ok=True)
-        n_clipped = sum(map_threads(partial(_write_block, draft, image_format), stamped()))
+        n_clipped = _write_all(partial(_write_block, draft, image_format), stamped())
         if len(stamps) != len(dataset):
             raise ValueError(f"Got {len(stamps)} images to export for {len(dataset)} names.")
         Manifest(image_format, stamps).write(draft)
@@ -123,7 +132,15 @@ def _disk_bytes(image: Array, image_format: ImageFormat) -> int:
     return -(-size // DISK_BLOCK) * DISK_BLOCK
 
 
-def _write_block(folder: Path, image_format: ImageFormat, block: tuple[Array, list[Stamp]]) -> int:
+def _write_all(write: Callable[[Piece], int], pieces: Iterator[Piece]) -> int:
+    first = next(pieces)
+    # Tiny files hold the interpreter lock, so threads would only be in each other's way. The
+    # transform that makes the next pieces goes on beside the writing all the same.
+    spread = map_threads if first[0][0].size >= THREADED_SAMPLES else map
+    return sum(spread(write, chain([first], pieces)))
+
+
+def _write_block(folder: Path, image_format: ImageFormat, block: Piece) -> int:
     """Write a block's files, and return how many of its values were clipped."""
     (images, stamps), n_clipped = block, 0
     if image_format in PNG_TYPES:

@@ -1,6 +1,7 @@
 """A user's table of labels: its header, its columns, and the images that its rows name."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -61,7 +62,8 @@ class LabelTable:
 
     def values(self, column: int) -> list[str]:
         """Return each image's cell in `column`, or "" if it has none."""
-        cells = ["" if row[column] in MISSING else row[column] for row in self.rows]
+        tidied = {cell: _tidy(cell) for cell in {row[column] for row in self.rows}}
+        cells = [tidied[row[column]] for row in self.rows]
         values = []
         for name, rows in zip(self.names, self.matches, strict=True):
             value, *others = dict.fromkeys(cells[row] for row in rows if cells[row]) or [""]
@@ -142,7 +144,12 @@ class LabelTable:
         ]
         if len(self.header) == 1 and not (columns and fit(0)[0]):
             return None
-        return max(columns, key=fit, default=None)
+        best = max(columns, key=fit, default=None)
+        if best is None or any(fit(best)[:2]):
+            return best
+        cells = [row[best] for row in self.rows]
+        is_a_quantity = all(map(str.isdigit, cells)) and len(set(cells)) < len(cells)
+        return None if is_a_quantity else best
 
     def _match(self, folder: str) -> list[list[int]]:
         if self.name_column is None:
@@ -153,6 +160,12 @@ class LabelTable:
                 )
             return [[row] for row in range(len(self.rows))]
         cells = [row[self.name_column] for row in self.rows]
+        last = len(self.names) - 1
+        if self.names[-1].endswith(f"#{last}") and "0" not in cells and str(last + 1) in cells:
+            raise AimedError(
+                f"{self.path} counts the images from 1, but an array's are numbered from 0. "
+                f"Renumber them, or leave that column out."
+            )
         matches = match_rows(self.names, cells, folder)
         if not any(matches):
             self._require_unicode(cells)
@@ -189,6 +202,15 @@ class LabelTable:
         if cell := next(filter(UNDECODED.search, cells), None):
             shown = UNDECODED.sub("\N{REPLACEMENT CHARACTER}", cell)
             raise AimedError(f"{self.path} is not UTF-8, at {shown!r}. Save it as 'CSV UTF-8'.")
+
+
+def _tidy(cell: str) -> str:
+    """Undo what saving does to a label: 3 becomes 3.0 in a column with a gap."""
+    if cell in MISSING:
+        return ""
+    if whole := re.fullmatch(r"(-?\d+)[.,]0+", cell):
+        return whole[1]
+    return unicodedata.normalize("NFC", cell).replace("\N{NO-BREAK SPACE}", " ")
 
 
 def _plain(heading: str) -> str:

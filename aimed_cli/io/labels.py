@@ -1,6 +1,7 @@
 """Labels and groups: from folders, from a table, or from a vector."""
 
 import os
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -122,6 +123,7 @@ def _from_table(dataset: Dataset, path: Path, options: ReadOptions) -> Dataset:
         labels = None
     if table.group_column is not None:
         groups = as_labels(table.values(table.group_column))
+    notes += _lookalikes(labels) + _lookalikes(groups)
     if table.name_column is None:
         notes.append(f"{path} names no images, so its rows were taken in the images' order.")
     if unused := table.unused_names():
@@ -129,3 +131,13 @@ def _from_table(dataset: Dataset, path: Path, options: ReadOptions) -> Dataset:
             f"Found no image for {counted(len(unused), 'row')} of {path}, such as {unused[0]}."
         )
     return replace(dataset, labels=labels, groups=groups, notes=tuple(notes))
+
+
+def _lookalikes(values: Array | None) -> list[str]:
+    """Point out two values that may be one, typed in two ways. "A" and "a" may also be two."""
+    seen: dict[str, str] = {}
+    for value in sorted(set(() if values is None else values.tolist())):
+        key = unicodedata.normalize("NFKC", value).casefold().rstrip(".")
+        if seen.setdefault(key, value) != value:
+            return [f"Kept {seen[key]!r} and {value!r} apart; if they are one, spell them alike."]
+    return []

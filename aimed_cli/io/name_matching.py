@@ -11,7 +11,7 @@ WHOLE_NUMBER = re.compile(r"0*(\d+)(?:\.0+)?")
 
 def loosely(name: str) -> str:
     """Return a name without what systems and spreadsheets change in it."""
-    name = unicodedata.normalize("NFC", name).strip().casefold().replace("\\", "/")
+    name = unicodedata.normalize("NFKC", name).strip().casefold().replace("\\", "/")
     name = name.removeprefix("'") if name[1:2] in tuple("=+-@") else name
     name = name.removeprefix("./").lstrip("/")
     return number[1] if (number := WHOLE_NUMBER.fullmatch(name)) else name

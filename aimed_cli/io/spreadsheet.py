@@ -39,9 +39,11 @@ def read_table(path: Path) -> list[list[str]]:
             delimiter, text = named[1], text[named.end() :]
         else:
             delimiter = _delimiter(text)
-        rows = [[cell.strip() for cell in row] for row in _reader(text, delimiter)]
+        rows = [[cell.strip() for cell in row] for row in _reader(text + "\n\n", delimiter)]
     except (csv.Error, UnicodeError) as error:
         raise AimedError(f"{path} is not a CSV or TSV table: {error}.") from error
+    if rows[-1]:  # The empty line at the end went into a cell.
+        raise AimedError(f"{path} has a quotation mark in row {len(rows):,} that is never closed.")
     for row in rows:
         while row and not row[-1]:
             row.pop()

@@ -31,11 +31,12 @@ from aimed_cli.metric.preprocessing import WORKING_PIXELS, Preprocessing, as_uni
 
 SAMPLE_FILES = 16
 
-# A batch of this many source pixels takes long enough to be worth handing to a worker.
+# Either makes about 15 ms of work, which is worth handing to a worker.
 BATCH_PIXELS = 2**21
+BATCH_FILES = 1_000
 
-# Small files hold the interpreter lock, and from this many on they repay starting processes.
-MANY_FILES = 4_000
+# Opening files holds the interpreter lock. This many batches repay starting processes.
+MANY_BATCHES = 6
 
 
 class DecodedRows(LazyRows):
@@ -49,7 +50,7 @@ class DecodedRows(LazyRows):
         entries = self.entries[start:stop]
         findings, pixels = self.scanner.following(self.recipe)(entries)
         if findings.entries != entries:
-            name = next(name_of(entry) for entry in entries if entry not in findings.entries)
+            name = min(map(name_of, set(entries).difference(findings.entries)))
             raise AimedError(f"{name} could be read at first, but has changed or gone since.")
         if pixels is None:
             return np.empty((0, *self.shape[1:]), self.dtype)
@@ -120,7 +121,7 @@ class FileReader:
         findings, shelf = Findings(), Shelf()
         description = "Reading images" if recipe else "Looking at images"
         with using(jobs=jobs, device=Device.CPU), progress(description, len(entries)) as advance:
-            for found, pixels, count in _scan_batches(scanner, entries, min(step, MANY_FILES)):
+            for found, pixels, count in _scan_batches(scanner, entries, min(step, BATCH_FILES)):
                 refuse_unreadable(found.unreadable, self.options)
                 findings.merge(found)
                 if pixels is not None:
@@ -159,11 +160,10 @@ class FileReader:
         if left_out.unreadable:
             name, reason = next(iter(left_out.unreadable.items()))
             return AimedError(f"No image in {self.source} can be read. One is {name}: {reason}.")
-        n_files = left_out.n_other_files + self.listing.n_hidden
-        others = f", only {counted(n_files, 'hidden or other file')}" if n_files else ""
+        hidden = " (hidden files and folders are skipped)" if self.listing.n_hidden else ""
         return AimedError(
-            f"Found no images in {self.source}{others}. Give a folder of images, an image file, "
-            "or a .npy, .npz or IDX array."
+            f"Found no images in {self.source}{hidden}. Give an unpacked folder of images, an "
+            "image file, or a .npy, .npz or IDX file."
         )
 
 
@@ -171,7 +171,7 @@ def _scan_batches(
     scanner: Scanner, entries: list[Entry], step: int
 ) -> Iterator[tuple[Findings, Array | None, int]]:
     batches = spans(len(entries), step)
-    spread = map_processes if len(entries) >= MANY_FILES else map_blocks
+    spread = map_processes if len(batches) >= MANY_BATCHES else map_blocks
     results = spread(scanner, (entries[batch] for batch in batches))
     for (findings, pixels), batch in zip(results, batches, strict=True):
         yield findings, pixels, batch.stop - batch.start

@@ -4,12 +4,14 @@ import logging
 import re
 from typing import BinaryIO
 
+import imagecodecs
 import numpy as np
 
 from aimed_cli.compute.device import Array
 from aimed_cli.io.array_files import NPY_MAGIC, read_header
 from aimed_cli.io.images import png
 from aimed_cli.io.images.picture import Header, ImageFile, Size, UnreadableError
+from aimed_cli.io.manifest import STAMP_START
 from aimed_cli.metric.preprocessing import white_of
 
 # Under Pillow's names for the formats. Strict enough that no table or note passes for an image.
@@ -30,6 +32,7 @@ SIGNATURE = re.compile(
     b"|".join(b"(?P<%s>%s)" % (name.encode(), start) for name, start in SIGNATURES.items()),
     re.DOTALL,
 )
+TIFF_STAMP = re.compile(re.escape(STAMP_START.encode()) + rb"[^\0]+")
 UNSIGNED_FORMATS = {".tga": "TGA", ".pcx": "PCX", ".sgi": "SGI"}
 
 # A file with one of these extensions is never clutter: if it cannot be read, the user is told.
@@ -40,7 +43,7 @@ IMAGE_EXTENSION = re.compile(
 )
 
 # Holds the whole of a small file, and costs little on a large one that is no image.
-FIRST_READ = 16_384
+FIRST_READ = 65_536
 
 # Without a handler, the decoders' remarks on odd metadata would go to standard error.
 for _decoder in ("imagecodecs", "tifffile", "PIL"):
@@ -67,6 +70,20 @@ class NpyFile(ImageFile):
         return samples
 
 
+class SmallExportedTiff(ImageFile):
+    """A float TIFF that an export wrote. Parsing its tags would take five times as long."""
+
+    def __init__(self, data: bytes, stamp: str) -> None:
+        self.stamp, self.decoded = stamp, imagecodecs.tiff_decode(data)
+
+    def header(self, frame: int) -> Header:
+        height, width = self.decoded.shape[:2]
+        return Header((height, width), self.decoded.nbytes, white_of(self.decoded.dtype))
+
+    def samples(self, frame: int) -> Array:
+        return self.decoded
+
+
 def open_image(file: BinaryIO, name: str, wanted: Size | None) -> ImageFile | None:
     """Return the decoder for `file`, or None if it is no image and does not claim to be one.
 
@@ -85,6 +102,8 @@ def open_image(file: BinaryIO, name: str, wanted: Size | None) -> ImageFile | No
 
     file.seek(0)
     if format_name == "TIFF":
+        if len(start) < FIRST_READ and len(stamps := TIFF_STAMP.findall(start)) == 1:
+            return SmallExportedTiff(start, stamps[0].decode("latin-1"))
         from aimed_cli.io.images.tiff import TiffFile
 
         return TiffFile(file)

@@ -7,6 +7,7 @@ from aimed_cli.compute.device import Array
 
 # Over twice the largest camera sensor. A small file can claim any size, so there must be a limit.
 MOST_PIXELS = 500_000_000
+TOO_LARGE = f"the limit is {MOST_PIXELS // 10**6} megapixels"
 
 # Larger samples are infinite in single precision.
 LARGEST_SAMPLE = 3.4e38

@@ -1,19 +1,24 @@
 """JPEG, GIF, BMP, PNM, WebP and the other formats that Pillow decodes."""
 
+import math
+import struct
 import warnings
 from collections.abc import Sequence
 from functools import cache
 from typing import BinaryIO
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from aimed_cli.compute.device import Array
 from aimed_cli.io.images.picture import (
+    MOST_PIXELS,
+    TOO_LARGE,
     Header,
     ImageFile,
     Size,
     UnreadableError,
+    upright,
     upright_size,
 )
 
@@ -24,10 +29,10 @@ DRAFT_MARGIN = 3
 # Pillow holds up to four bytes a pixel, and NumPy gets a copy.
 BYTES_PER_PIXEL = 8
 
-# The reader has its own limit on size, which also serves the other decoders.
-Image.MAX_IMAGE_PIXELS = None
-# Pillow warns of damaged metadata that has no bearing on the pixels.
-warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.")
+# Pillow warns at this size and refuses at twice it.
+Image.MAX_IMAGE_PIXELS = MOST_PIXELS // 2
+# Its other warnings are of damaged metadata that has no bearing on the pixels.
+warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
 class PillowFile(ImageFile):
@@ -39,13 +44,18 @@ class PillowFile(ImageFile):
             self.image = Image.open(file, formats=[format_name])
         except UnidentifiedImageError:
             raise UnreadableError(f"its {format_name} header is damaged") from None
+        except Image.DecompressionBombError:
+            raise UnreadableError(f"it is too large; {TOO_LARGE}") from None
         self.stored_size = self.image.height, self.image.width
         if wanted and format_name == "JPEG":
             height, width = upright_size(wanted, self.orientation())
             self.image.draft(None, (DRAFT_MARGIN * width, DRAFT_MARGIN * height))
 
     def orientation(self) -> int:
-        tag = self.image.getexif().get(ExifTags.Base.Orientation)
+        try:
+            tag = self.image.getexif().get(ExifTags.Base.Orientation)
+        except (SyntaxError, struct.error):  # Viewers show a picture with broken EXIF unturned.
+            return 1
         return tag if isinstance(tag, int) else 1
 
     def frames(self) -> Sequence[int]:
@@ -55,21 +65,25 @@ class PillowFile(ImageFile):
     def header(self, frame: int) -> Header:
         white = {"I": 65535, "F": None}.get(self.image.mode[0], 255)
         decoded = self.image.height * self.image.width * BYTES_PER_PIXEL
+        if self.image.info.get("progressive"):  # All its 16-bit coefficients are held at once.
+            decoded += 2 * math.prod(self.stored_size) * len(self.image.getbands())
         return Header(upright_size(self.stored_size, self.orientation()), decoded, white)
 
     def samples(self, frame: int) -> Array:
         if frame != self.image.tell():
             self.image.seek(frame)
-        image: Image.Image = self.image
-        image.load()
-        if self.orientation() != 1:
-            image = ImageOps.exif_transpose(image)
-        if image.mode.startswith("I"):  # In these formats even 32-bit modes hold 16 bits.
-            return np.asarray(image).astype(np.uint16)
-        if image.mode not in ("L", "LA", "RGB", "RGBA", "F") or "transparency" in image.info:
-            opaque = "L" if image.mode == "1" else "RGB"
-            image = image.convert("RGBA" if image.has_transparency_data else opaque)
-        return np.asarray(image)
+        self.image.load()
+        # Loading turns a TIFF upright and drops its tag, so the tag is read afterwards.
+        return upright(_as_array(self.image), self.orientation())
+
+
+def _as_array(image: Image.Image) -> Array:
+    if image.mode.startswith("I"):  # In these formats even 32-bit modes hold 16 bits.
+        return np.asarray(image).astype(np.uint16)
+    if image.mode not in ("L", "LA", "RGB", "RGBA", "F") or "transparency" in image.info:
+        opaque = "L" if image.mode == "1" else "RGB"
+        image = image.convert("RGBA" if image.has_transparency_data else opaque)
+    return np.asarray(image)
 
 
 @cache

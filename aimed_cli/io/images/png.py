@@ -1,5 +1,6 @@
 """Still PNG files. On small ones libpng alone is several times faster than Pillow."""
 
+import re
 import struct
 from io import BytesIO
 
@@ -15,8 +16,8 @@ CHUNK_FRAME = 12  # the length, type and checksum around a chunk's data
 IMAGE_HEADER = struct.Struct(">16xIIBB")  # width, height, bit depth, colour type
 CHANNELS = {0: 1, 2: 3, 3: 4, 4: 2, 6: 4}  # at most, by colour type
 
-# Besides eXIf, the text chunks in which programs keep an orientation.
-METADATA_KEYWORDS = (b"XML:com.adobe.xmp", b"Raw profile type exif")
+# Besides eXIf, programs keep an orientation in text chunks: as EXIF in hexadecimal, or as XMP.
+ORIENTATION_TEXT = re.compile(rb'\ARaw profile type exif|tiff:Orientation(="|>)[2-8]')
 
 
 class PngFile(ImageFile):
@@ -38,7 +39,7 @@ class PngFile(ImageFile):
             self.is_animated = True
         elif kind == b"tEXt" and content.startswith(PNG_KEYWORD):
             self.stamp = content.removeprefix(PNG_KEYWORD).decode("latin-1")
-        elif kind == b"eXIf" or content.startswith(METADATA_KEYWORDS):
+        elif kind == b"eXIf" or ORIENTATION_TEXT.search(content):
             from aimed_cli.io.images.pillow import PillowFile
 
             self.orientation = PillowFile(BytesIO(self.data), "PNG").orientation()

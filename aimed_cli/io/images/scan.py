@@ -18,6 +18,7 @@ from aimed_cli.io.images.picture import (
     LARGEST_SAMPLE,
     MOST_PIXELS,
     NOT_FINITE,
+    TOO_LARGE,
     Header,
     ImageFile,
     Size,
@@ -103,6 +104,8 @@ class _Batch:
                         self._read_frame(image, entry, entry[1] or 0)
                 elif len(frames := image.frames()) == 1:
                     self._read_frame(image, entries[0], frames[0])
+                elif image.stamp:
+                    raise UnreadableError("it was exported as one image, and now has several")
                 else:
                     self.findings.found_stack = True
                     for frame in frames:
@@ -145,10 +148,10 @@ class _Batch:
 
     def _check_size(self, name: str, header: Header) -> None:
         height, width = header.size
-        if not 0 < height * width <= MOST_PIXELS:
-            raise UnreadableError(
-                f"it is {height:,}×{width:,}, and the limit is {MOST_PIXELS // 10**6} megapixels"
-            )
+        if not height * width:
+            raise UnreadableError("it has no pixels")
+        if height * width > MOST_PIXELS:
+            raise UnreadableError(f"it is {height:,}×{width:,}, and {TOO_LARGE}")
         if header.decoded_bytes > self.findings.largest_bytes:
             self.findings.largest_bytes = header.decoded_bytes
         if header.decoded_bytes > self.scanner.memory:

@@ -1,0 +1,155 @@
+"""Labels from folders, tables and vectors."""
+
+import numpy as np
+import pytest
+
+from aimed_cli.errors import AimedError
+from aimed_cli.io.dataset import Content, Dataset
+from aimed_cli.io.images.options import ReadOptions
+from aimed_cli.io.labels import folder_labels, read_table, relabel
+
+NAMES = ["a/1.png", "b/café, x.png", "=007.png"]
+TABLE = 'image,label\na/1.png,cat\n"b/café, x.png",big dog\n=007.png,None\n'
+ROWS = [f"set.npy#{row}" for row in range(3)]
+
+
+@pytest.fixture
+def label(tmp_path):
+    def apply(table, names=NAMES, **options):
+        (tmp_path / "train").mkdir(exist_ok=True)
+        (tmp_path / "t").write_bytes(table.encode() if isinstance(table, str) else table)
+        dataset = Dataset(str(tmp_path / "train"), Content.PIXELS, names, np.zeros(len(names)))
+        return relabel(dataset, ReadOptions(labels=tmp_path / "t", **options))
+
+    return apply
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        TABLE,
+        TABLE.encode("utf-8-sig"),
+        TABLE.encode("utf-16"),
+        TABLE.replace("\n", "\r\n"),
+        TABLE.replace("\n", "\r"),
+        TABLE.replace("\n", ",,\n,,,\n"),
+        TABLE.replace(",big", ", big").replace(",cat", ",cat ").replace(" dog", "\xa0dog"),
+        TABLE.replace("é", "e\N{COMBINING ACUTE ACCENT}"),
+        TABLE.replace("/", "\\").replace(".png", ".PNG"),
+        TABLE.replace(".png", ""),
+        TABLE.replace("a/", "").replace("b/", ""),
+        TABLE.replace("=", "./="),
+        TABLE.replace("=", "'="),
+        TABLE.replace("image,label", "Bild,Tier"),
+        TABLE.removeprefix("image,label\n"),
+        "My labels\n# checked twice\n\n" + TABLE,
+        TABLE + TABLE,
+        "sep=;\nFile Name;Class\na/1.png;cat\nb/café, x.png;big dog\n=007.png;None",
+        "cm;class;path\n1,5;cat;a/1.png\n2,5;big dog;b/café, x.png\n3,5;None;=007.png",
+        "\tfile\tkind\n0\ta/1.png\tcat\n1\tb/café, x.png\tbig dog\n2\t=007.png\tNone",
+        'a/1.png cat\n"b/café, x.png" "big dog"\n=007.png   None',
+        'C:\\old\\a\\1.png,cat\n"C:\\old\\b\\café, x.png",big dog\nC:\\old\\=007.png,None',
+    ],
+)
+def test_tables_as_they_are_saved(table, label):
+    dataset = label(table)
+    assert dataset.labels.tolist() == ["cat", "big dog", "None"]
+    assert dataset.notes == ()
+
+
+@pytest.mark.parametrize(
+    ("table", "names", "expected"),
+    [
+        ("id,label\n7,a\n8.0,b", ["0007.png", "0008.png"], ["a", "b"]),
+        (",id,y\n0,1,5.0\n1,0,6.0", ["0.png", "1.png"], ["6", "5"]),
+        ("image.png,y\nfile.png,class", ["image.png", "file.png"], ["y", "class"]),
+        ("test/1.png,a\ntrain/1.png,b\ntest/2.png,c", ["1.png", "2.png"], ["b", ""]),
+        ("a.png,1\nA.png,2\na.jpg,3", ["A.png", "a.jpg", "a.png"], ["2", "3", "1"]),
+        ("1.png,a", ["1.png", "x/1.png"], ["a", ""]),
+        ("s.tif,a\ns.tif#1,b", ["s.tif#0", "s.tif#1", "s.tif#2"], ["a", "b", "a"]),
+        ("index,label\n2,c\n0,a\n1,NA", ROWS, ["a", "", "c"]),
+        ("label\n2\n0\n1", ROWS, ["2", "0", "1"]),
+        ("2\n0\n1", ROWS, ["2", "0", "1"]),
+        ("age,label\n1,a\n1,b\n2,c", ROWS, ["a", "b", "c"]),
+        (b"image,label,remark\n1.png,a,caf\xe9", ["1.png"], ["a"]),
+    ],
+)
+def test_rows_find_their_images(table, names, expected, label):
+    assert label(table, names).labels.tolist() == expected
+
+
+def test_what_has_no_match_is_reported(label):
+    notes = label("image,label\na/1.png,cat\n=007.png,Cat\nb/2.png,dog").notes
+    assert "Kept 'Cat' and 'cat' apart" in notes[0]
+    assert notes[1].startswith("Found no image for 1 row")
+    assert notes[1].endswith("such as b/2.png.")
+    assert notes[2] == "Found no label for 1 of 3 images, such as b/café, x.png."
+
+
+@pytest.mark.parametrize(
+    ("table", "names", "message"),
+    [
+        ("", NAMES, "is empty"),
+        ("image,label\nz.png,cat", NAMES, "names none of the images"),
+        ("image,colour,shape\na/1.png,red,round", NAMES, "it has image, colour, shape"),
+        ("a/1.png,cat\na/1.png,dog", NAMES, "both 'cat' and 'dog'"),
+        ("1.png,cat", ["a/1.png", "b/1.png"], "could be a/1.png or b/1.png"),
+        ('a/1.png,"cat\n=007.png,dog', NAMES, "never closed"),
+        ("a/1.png,élan".encode("cp1252"), NAMES, "CSV UTF-8"),
+        (b"PK\x03\x04", NAMES, "Save it as CSV"),
+        ("cat\ndog", NAMES, "2 rows are not one for each of the 3"),
+        ("id,label\n1,a\n2,b\n3,c", ROWS, "counts the images from 1"),
+    ],
+)
+def test_doubtful_tables_are_refused(table, names, message, label):
+    with pytest.raises(AimedError, match=message):
+        label(table, names)
+
+
+def test_groups_come_from_the_named_column(label):
+    table = "file,Patient,diagnosis\n1.png,p,ill\n2.png,q,well"
+    dataset = label(table, ["1.png", "2.png"], groups="patient")
+    assert (dataset.labels.tolist(), dataset.groups.tolist()) == (["ill", "well"], ["p", "q"])
+    with pytest.raises(AimedError, match="only file, Patient, diagnosis"):
+        label(table, ["1.png"], groups="site")
+
+
+def test_options_apply_to_any_set(tmp_path):
+    dataset = Dataset("t.h5", Content.FEATURES, ["1.png"], np.zeros(1), labels=np.array(["cat"]))
+    assert relabel(dataset, ReadOptions(no_labels=True)).labels is None
+    with pytest.raises(AimedError, match="--labels"):
+        relabel(dataset, ReadOptions(groups="site"))
+    (tmp_path / "t").write_text("image,site\n1.png,north")
+    grouped = relabel(dataset, ReadOptions(labels=tmp_path / "t", groups="site"))
+    assert (grouped.labels.tolist(), grouped.groups.tolist()) == (["cat"], ["north"])
+
+
+@pytest.mark.parametrize(
+    "vector", [[2, 0, 1], [2.0, 0.0, 1.0], ["2", "0", "1"], [[2], [0], [1]], np.eye(3)[[2, 0, 1]]]
+)
+def test_vectors_label_in_order(vector, label, tmp_path):
+    np.save(tmp_path / "v.npy", vector)
+    assert label((tmp_path / "v.npy").read_bytes()).labels.tolist() == ["2", "0", "1"]
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        (["cat/x/1.png", "2.png"], ["cat", ""]),
+        (["train/cat/1.png", "Test/dog/1.png", "val/2.png"], ["cat", "dog", ""]),
+        (["train/1.png", "bus/1.png"], ["train", "bus"]),
+        (["train/1.png", "test/1.png"], None),
+    ],
+)
+def test_folders_give_labels(names, expected):
+    labels = folder_labels(names)
+    assert (labels if labels is None else labels.tolist()) == expected
+
+
+def test_a_matrix_keeps_its_empty_corner(tmp_path):
+    (tmp_path / "m.tsv").write_text("\ta b\tc\na b\t0\t1,5\nc\t1,5\t0\n")
+    assert read_table(tmp_path / "m.tsv") == [
+        ["", "a b", "c"],
+        ["a b", "0", "1,5"],
+        ["c", "1,5", "0"],
+    ]
