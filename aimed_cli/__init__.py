@@ -11,9 +11,9 @@ if TYPE_CHECKING:
     from aimed_cli.compare.pairwise import pairwise_distances as pairwise_distances
     from aimed_cli.compute.resources import using as using
     from aimed_cli.errors import AimedError as AimedError
-    from aimed_cli.io.model_file import load as load
-    from aimed_cli.io.model_file import save as save
     from aimed_cli.io.sources import read_images as read_images
+    from aimed_cli.io.stages.model import load as load
+    from aimed_cli.io.stages.model import save as save
     from aimed_cli.learn.did.estimator import DIDClassifier as DIDClassifier
     from aimed_cli.learn.fitting import fit as fit
     from aimed_cli.learn.transformer import AIMEDTransformer as AIMEDTransformer
@@ -27,12 +27,12 @@ _HOMES = {
     "Model": "metric.model",
     "fit": "learn.fitting",
     "imed_transform": "metric.volumes",
-    "load": "io.model_file",
+    "load": "io.stages.model",
     "nearest_neighbors": "compare.neighbors",
     "neighbors_within": "compare.neighbors",
     "pairwise_distances": "compare.pairwise",
     "read_images": "io.sources",
-    "save": "io.model_file",
+    "save": "io.stages.model",
     "using": "compute.resources",
 }
 

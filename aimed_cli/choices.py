@@ -46,6 +46,10 @@ class Classifier(Choice):
     SVM = "svm"
     DID = "did"
 
+    @property
+    def default_measure(self) -> Measure:
+        return Measure.L1 if self is Classifier.DID else Measure.EUCLIDEAN
+
 
 class Color(Choice):
     GRAY = "gray"

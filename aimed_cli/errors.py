@@ -1,10 +1,24 @@
-"""The one exception for failures that a user can mend, and checks that raise it."""
+"""The exceptions for failures that a user can mend, and help with wording them."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class AimedError(ValueError):
     """Bad input, or a job that cannot be done. The message names the cause and the way out."""
+
+
+class UsageError(AimedError):
+    """Options that make no sense, whatever the data."""
+
+
+@contextmanager
+def as_usage_errors() -> Iterator[None]:
+    try:
+        yield
+    except AimedError as error:
+        raise UsageError(*error.args) from error
 
 
 def require_positive(name: str, value: float | None) -> None:
@@ -16,3 +30,8 @@ def require_positive(name: str, value: float | None) -> None:
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     """Return "1 image" or "2,000 images"."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def printable(text: str) -> str:
+    """Return text with what a terminal would obey, or could not show, written as escapes."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1].replace("udc", "x") for c in text)

@@ -70,7 +70,8 @@ class _Watched:
         last_staffed = time.monotonic()
         while time.monotonic() - last_staffed < WORKER_SECONDS:
             try:
-                distributed.wait(self.future, timeout=POLL_SECONDS)
+                with self.client.as_current():
+                    distributed.wait(self.future, timeout=POLL_SECONDS)
             except TimeoutError:
                 if self.client.status == "running" and self.client.nthreads():
                     last_staffed = time.monotonic()

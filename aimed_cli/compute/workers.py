@@ -27,6 +27,10 @@ Result_co = TypeVar("Result_co", covariant=True)
 # Items submitted but not yet consumed, for each worker: one running and one ready.
 IN_FLIGHT = 2
 
+_limits: list[Any] = []
+_holders: list[None] = []
+_limits_lock = threading.RLock()
+
 
 class Pending(Protocol[Result_co]):
     def result(self) -> Result_co: ...
@@ -53,7 +57,7 @@ def map_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> It
         return
     from concurrent.futures import ThreadPoolExecutor
 
-    with blas_threads(1):
+    with single_threaded_blas():
         yield from _on_pool(ThreadPoolExecutor(current().jobs), function, items)
 
 
@@ -74,7 +78,7 @@ def map_processes(function: Callable[[Item], Result], items: Iterable[Item]) -> 
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else None)
     pool = ProcessPoolExecutor(current().jobs, context, initializer=_follow_parent)
     try:
-        with blas_threads(1):
+        with single_threaded_blas():
             yield from _on_pool(pool, function, items)
     except BrokenProcessPool as error:
         raise AimedError(
@@ -101,9 +105,18 @@ def run_with(resources: Resources, function: Callable[[Item], Result], item: Ite
 
 
 @contextmanager
-def blas_threads(count: int) -> Iterator[None]:
-    with _blas_controller("scipy.linalg" in sys.modules).limit(limits=count):
+def single_threaded_blas() -> Iterator[None]:
+    """Limit BLAS to one thread. Chained maps end in any order, so the last to end undoes all."""
+    with _limits_lock:
+        _limits.append(_blas_controller("scipy.linalg" in sys.modules).limit(limits=1))
+        _holders.append(None)
+    try:
         yield
+    finally:
+        with _limits_lock:
+            _holders.pop()
+            while _limits and not _holders:
+                _limits.pop().restore_original_limits()
 
 
 @lru_cache(maxsize=1)

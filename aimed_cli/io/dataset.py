@@ -28,6 +28,7 @@ class Dataset:
     digests: Array | None = None  # uint64 hashes of the images before that transform
     skipped: dict[str, str] = field(default_factory=dict)  # unreadable images, with the reasons
     notes: tuple[str, ...] = ()  # what was chosen, changed or left out, as sentences
+    metric: str | None = None  # of the model that transformed the images, where it is known
 
     def __len__(self) -> int:
         return len(self.names)

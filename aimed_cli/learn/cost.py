@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from aimed_cli.choices import Metric
 from aimed_cli.compute.linalg import LARGEST_ORDER
 from aimed_cli.compute.memory import format_bytes
 from aimed_cli.compute.resources import current, require_memory
@@ -58,3 +59,8 @@ def _largest_size(settings: Settings, size: tuple[int, int], n_samples: int) -> 
     ):
         height, width = max(1, 0.97 * height), max(1, 0.97 * width)
     return f"{int(height)}x{int(width)}"
+
+
+def needs_small_images(settings: Settings) -> bool:
+    """Whether the fit may form a matrix over all pairs of pixels."""
+    return not settings.window and (settings.metric.has_kernel or settings.metric is Metric.AUTO)

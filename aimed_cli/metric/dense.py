@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from aimed_cli.compute.device import Array, kept_on_device
-from aimed_cli.compute.linalg import eigen, root_times, symmetric_root
+from aimed_cli.compute.linalg import eigen, root_times
 from aimed_cli.compute.resources import require_memory
 
 # Enough for a mask to look the same as the exact one, even where K is nearly singular.
@@ -42,12 +43,15 @@ class DenseMasks:
 
 @dataclass(frozen=True)
 class MaskPreview:
-    """K itself, from which a few masks come at a small part of the cost of the whole root."""
+    """K without its root, which is most of a fit's cost. It gives a few masks, and distances.
+
+    Any F with F Fᵀ = K gives the distances that K^½ does, but its results are not images.
+    """
 
     kernel: Array
 
     def apply(self, planes: Array) -> Array:
-        return self._rooted().apply(planes)
+        return DenseMasks(self._factor).apply(planes)
 
     def mask(self, pixel: int) -> Array:
         start = np.eye(1, len(self.kernel), pixel, self.kernel.dtype)
@@ -55,7 +59,16 @@ class MaskPreview:
         return row
 
     def inverse(self, damping: float) -> Callable[[Array], Array]:
-        return self._rooted().inverse(damping)
+        raise TypeError("A model without its root has no inverse.")
 
-    def _rooted(self) -> DenseMasks:
-        return DenseMasks(symmetric_root(self.kernel.copy()))
+    @cached_property
+    def _factor(self) -> Array:
+        from scipy.linalg import get_lapack_funcs
+
+        # With pivoting, Cholesky's method stops cleanly where a singular K runs out of rank.
+        factorise = get_lapack_funcs("pstrf", (self.kernel,))
+        rounding = np.finfo(self.kernel.dtype).eps * self.kernel[0, 0]
+        lower, pivots, rank, _ = factorise(self.kernel.T, tol=10 * rounding, lower=True)
+        lower[:, rank:] = 0
+        factor: Array = np.tril(lower)[np.argsort(pivots)]
+        return factor

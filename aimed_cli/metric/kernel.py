@@ -29,10 +29,9 @@ def dissimilarity(
 ) -> Array:
     """Return δ_ij from S_ij, S_ii, S_jj and the largest S_kk (eq. 12, squared, or eq. 19)."""
     xp = array_module(products)
-    delta: Array
     if metric is Metric.AIMED_D:
         squares = own + other
-        delta = squares - 2 * products
+        delta: Array = squares - 2 * products
         delta *= (delta > ROUNDING * squares) / n_samples**2
         return delta
     # A blank pixel is at 0 from other blank ones and at 1 from the rest.

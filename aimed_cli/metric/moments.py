@@ -44,7 +44,7 @@ class Moments:
 
     @property
     def holds_samples(self) -> bool:
-        return self.values.shape[0] < self.values.shape[1]
+        return len(self.values) < math.prod(self.size)
 
     def smoothed(self, sigma: tuple[float, ...]) -> Moments:
         """Return the moments of u = G^½ x, which are G^½ S G^½."""

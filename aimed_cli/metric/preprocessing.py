@@ -68,7 +68,7 @@ class Levels:
         in an 8-bit or 16-bit type.
         """
         for white in (1.0, 255.0, 65535.0):
-            if low >= -OVERSHOOT * white and white / 64 <= high <= (1 + OVERSHOOT) * white:
+            if low >= -OVERSHOOT * high and white / 64 <= high <= (1 + OVERSHOOT) * white:
                 return cls(0.0, white)
         black = min(low, 0.0)
         return cls(black, high) if high > black else cls(black, black + 1)

@@ -5,6 +5,7 @@ at distance exactly 0 only because each takes the result of its first twin.
 """
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
@@ -17,7 +18,7 @@ ENTRY_BYTES = 250  # a dictionary entry, its key and an array view
 
 def digests_of(levels: Array) -> Array:
     """Return a 64-bit hash of each image, given as floats."""
-    rows = np.ascontiguousarray(levels).reshape(len(levels), -1)
+    rows: Any = np.ascontiguousarray(levels).reshape(len(levels), -1)
     return np.fromiter(map(xxh3_64_intdigest, rows), np.uint64, len(rows))
 
 

@@ -143,7 +143,8 @@ class NearPairs:
         xp = array_module(values)
         index = xp.arange(pixels.start, pixels.stop)
         corners = index + index // self.size[1] * 2 * self.reach[1]
-        return values.take(corners.reshape(-1, *[1] * pairs.ndim) + pairs)
+        found: Array = values.take(corners.reshape(-1, *[1] * pairs.ndim) + pairs)
+        return found
 
 
 def _overlap(size: tuple[int, int], down: int, across: int) -> tuple[Region, Region]:

@@ -1,0 +1,95 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from aimed_cli.choices import Classifier, Measure
+from aimed_cli.cli import console, options
+from aimed_cli.cli.options import Reading, Running, Sizing
+from aimed_cli.errors import UsageError, counted
+
+
+def classify(
+    images: options.Images,
+    against: Annotated[str, Option(metavar="TRAIN", help="Labelled images to learn from.")],
+    *,
+    model: options.WithModel = None,
+    classifier: Annotated[
+        Classifier,
+        Option(help="Nearest neighbours, an RBF SVM, or mixtures with dissimilarity increments."),
+    ] = Classifier.KNN,
+    measure: Annotated[
+        Measure | None,
+        Option(metavar="NAME", help=f"{', '.join(Measure)}. By default euclidean, or l1 for did."),
+    ] = None,
+    k: options.Voters = 1,
+    pca: Annotated[
+        int | None, Option(min=1, metavar="N", help="First keep this many principal components.")
+    ] = None,
+    probability: Annotated[
+        bool, Option("--probability", help="With did, add each prediction's probability.")
+    ] = False,
+    output: Annotated[
+        Path | None, options.output("FILE", "A .tsv, .csv or .json file; else standard output.")
+    ] = None,
+    table_format: options.FormatOption = None,
+    test_labels: options.TestLabels = None,
+    sizing: Sizing,
+    reading: Reading,
+    running: Running,
+) -> None:
+    """Predict each image's class and, where it is known, report the accuracy.
+
+    Example: aimed classify digits/test --against digits/train --model model.h5
+    """
+    if probability and classifier is not Classifier.DID:
+        raise UsageError("--probability needs --classifier did.")
+    if output:
+        running.check(
+            output, [images, against, model, reading.labels, test_labels], *options.TABLES
+        )
+    from dataclasses import replace
+
+    from aimed_cli.cli.inputs import labelled, read_comparison
+    from aimed_cli.io.tables import Table, format_of, short_floats, text_output
+    from aimed_cli.learn import classifiers
+
+    comparison = read_comparison(images, against, model, test_labels, reading, sizing, True)
+    assert comparison.gallery_vectors is not None
+    train = labelled(replace(comparison.gallery, values=comparison.gallery_vectors))
+    prediction = classifiers.classify(
+        train.values,
+        train.labels,
+        comparison.query_vectors,
+        classifier,
+        measure=measure or classifier.default_measure,
+        k=k,
+        pca=pca,
+        seed=running.seed,
+        groups=train.groups,
+        probabilities=probability,
+    )
+    console.note(*prediction.notes)
+
+    truth = comparison.queries.labels
+    with text_output(output) as stream:
+        table = Table(stream, format_of(output, table_format))
+        columns: dict[str, list[str] | list[float]] = {
+            "image": table.names(comparison.queries.names),
+            "predicted": table.labels(prediction.labels),
+        }
+        if truth is not None:
+            columns["label"] = table.labels(truth)
+        if prediction.probabilities is not None:
+            columns["probability"] = short_floats(prediction.probabilities.round(4))
+        table.write(list(columns), zip(*columns.values(), strict=True))
+
+    if truth is not None and (known := int((truth != "").sum())):
+        if set(truth.tolist()).isdisjoint(train.labels.tolist()):
+            console.note(f"No label of {images} is a class of {against}, so there is no accuracy.")
+            return
+        right = int((prediction.labels == truth).sum())
+        console.say(
+            f"Accuracy {right / known:.2%} (error {1 - right / known:.2%}): "
+            f"{right:,} right of {counted(known, 'labelled image')}."
+        )

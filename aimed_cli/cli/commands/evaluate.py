@@ -1,0 +1,54 @@
+from pathlib import Path
+from typing import Annotated
+
+from aimed_cli.choices import Metric
+from aimed_cli.cli import console, options
+from aimed_cli.cli.evaluation_options import Comparing, Splitting
+from aimed_cli.cli.options import Fitting, Reading, Running, Sizing
+from aimed_cli.errors import UsageError
+
+
+def evaluate(
+    images: options.Images,
+    *,
+    output: Annotated[
+        Path | None, options.output("DIR", "A folder for results.json and the plots.")
+    ] = None,
+    table_format: options.FormatOption = None,
+    comparing: Comparing,
+    splitting: Splitting,
+    fitting: Fitting,
+    test_labels: options.TestLabels = None,
+    sizing: Sizing,
+    reading: Reading,
+    running: Running,
+) -> None:
+    """Compare metrics, measures and classifiers on labelled images.
+
+    Everything is fitted and tuned on each training part alone.
+
+    Example: aimed evaluate digits/train --test digits/test -o report
+    """
+    from aimed_cli.cli.evaluating import prepare, print_table, write_report
+    from aimed_cli.io.results_folder import check_results_folder
+    from aimed_cli.learn.report import Report
+
+    if splitting.train_per_class and reading.groups:
+        raise UsageError("--train-per-class would split --groups; use --folds.")
+    if output:
+        inputs = [images, splitting.test, reading.labels, test_labels]
+        check_results_folder(output, inputs, running.overwrite)
+    settings = fitting.settings(Metric.AIMED_C, running.seed)
+    experiment, trials = prepare(
+        images, test_labels, settings, comparing, splitting, reading, sizing
+    )
+    report = Report(experiment.run(trials))
+    if output:
+        write_report(
+            output,
+            report,
+            {"images": images, "seed": running.seed, "k": comparing.k} | splitting.in_effect(),
+        )
+    print_table(report, table_format)
+    if output:
+        console.say(f"Wrote results.json and the plots to {output}.")

@@ -1,0 +1,61 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from aimed_cli.choices import Measure
+from aimed_cli.cli import console, options
+from aimed_cli.cli.options import Reading, Running, Sizing
+from aimed_cli.errors import UsageError
+
+DEFAULT_K = 5
+
+
+def neighbors(
+    images: options.Images,
+    *,
+    against: options.Against = None,
+    model: options.WithModel = None,
+    measure: options.MeasureOption = Measure.EUCLIDEAN,
+    k: Annotated[
+        int | None,
+        Option("-k", min=1, metavar="K", help="Neighbours for each image; 5 by default."),
+    ] = None,
+    radius: Annotated[
+        float | None,
+        Option(min=0, metavar="R", help="List all within this distance; 0 finds duplicates."),
+    ] = None,
+    shortlist: options.Shortlist = 200,
+    output: Annotated[
+        Path | None,
+        options.output("FILE", "A table, or a .h5 file for aimed plot; else standard output."),
+    ] = None,
+    table_format: options.FormatOption = None,
+    test_labels: options.TestLabels = None,
+    sizing: Sizing,
+    reading: Reading,
+    running: Running,
+) -> None:
+    """Find each image's nearest neighbours, exactly.
+
+    Example: aimed neighbors digits/test --against digits/train --model model.h5 -k 3
+    """
+    if k and radius is not None:
+        raise UsageError("Give -k or --radius, not both.")
+    if output:
+        inputs = [images, against, model, reading.labels, test_labels]
+        running.check(output, inputs, ".h5", *options.TABLES)
+    from aimed_cli.cli.inputs import read_comparison
+    from aimed_cli.io.neighbor_lists import find_pairs, write_pairs
+
+    comparison = read_comparison(images, against, model, test_labels, reading, sizing)
+    if measure is Measure.TANGENT:
+        console.note(
+            f"Tangent distance re-ranks {shortlist} Euclidean neighbours; it is not exact."
+        )
+    pairs = find_pairs(comparison, measure, k or DEFAULT_K, radius, shortlist)
+    if not output:
+        console.before_results()
+    write_pairs(output, comparison, measure, pairs, table_format)
+    if output:
+        console.say(f"Wrote {output}.")

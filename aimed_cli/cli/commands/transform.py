@@ -1,0 +1,62 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from aimed_cli.choices import ImageFormat
+from aimed_cli.cli import console, options
+from aimed_cli.cli.options import Reading, Running
+from aimed_cli.errors import UsageError, counted
+
+FILES = (".h5", ".hdf5", ".npy", ".libsvm")
+
+# A name that ends like this was not meant for a folder.
+OTHER_FILES = (".npz", ".tif", ".tiff", ".jpg", ".txt", ".svm", *options.FIGURES, *options.TABLES)
+
+
+def transform(
+    model: options.ModelFile,
+    images: options.Images,
+    output: Annotated[Path, options.output("OUT", "A .h5, .npy or .libsvm file, or a folder.")],
+    *,
+    image_format: Annotated[
+        ImageFormat | None,
+        Option("--format", help="Of the files in a folder; by default tiff, which is lossless."),
+    ] = None,
+    inverse: Annotated[
+        bool, Option("--inverse", help="Turn transformed images back into ordinary ones.")
+    ] = False,
+    reading: Reading,
+    running: Running,
+) -> None:
+    """Transform images, so that Euclidean distance between them is the model's metric.
+
+    Example: aimed transform model.h5 digits/test -o exported --format png
+    """
+    from aimed_cli.cli.inputs import announce, load_model
+    from aimed_cli.io.output import check_output
+    from aimed_cli.io.sources import read_pixels
+    from aimed_cli.io.transforming import read_transformed, write_inverses, write_transforms
+
+    inputs: list[str | Path | None] = [model, images, reading.labels]
+    if output.suffix.lower() in FILES + OTHER_FILES:
+        if image_format:
+            raise UsageError(f"--format is for a folder, and {output} is named like a file.")
+        running.check(output, inputs, *([".npy"] if inverse else [".h5", ".npy", ".libsvm"]))
+    else:
+        from aimed_cli.io.folder_export import check_replaceable
+
+        check_output(output, inputs, running.overwrite, check_replaceable)
+        image_format = image_format or ImageFormat.TIFF
+
+    fitted = load_model(model)
+    read_options = reading.options(precision=fitted.precision)
+    if inverse:
+        dataset = read_transformed(images, read_options, fitted)
+    else:
+        dataset, _ = read_pixels(images, read_options, fitted.preprocessing)
+    announce(dataset)
+    write = write_inverses if inverse else write_transforms
+    console.note(*write(output, dataset, fitted, image_format))
+    what = counted(len(dataset), "restored image" if inverse else "transformed image")
+    console.say(f"Wrote {what} to {output}.")

@@ -1,0 +1,95 @@
+"""Commentary on standard error: notes, errors and, on a terminal, colour and progress bars."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import TYPE_CHECKING
+
+from aimed_cli.errors import printable
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from aimed_cli.compute.resources import Advance
+
+quiet = False
+
+
+@cache
+def _terminal() -> Console:
+    from rich.console import Console
+
+    return Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def _show(text: str, style: str | None) -> None:
+    text = printable(text)
+    if sys.stderr.isatty():
+        _terminal().print(text, style=style)
+    else:
+        print(text, file=sys.stderr)
+
+
+def say(*lines: str) -> None:
+    for line in () if quiet else lines:
+        _show(line, None)
+
+
+def note(*lines: str) -> None:
+    """Tell what was chosen or changed on the user's behalf."""
+    for line in () if quiet else lines:
+        _show(f"Note: {line}", "yellow")
+
+
+def warn(line: str) -> None:
+    """Tell what even a quiet run must not hide."""
+    _show(line, "yellow")
+
+
+def fail(message: str) -> None:
+    _show(f"Error: {message}", "bold red")
+
+
+@cache
+def _bars() -> Progress:
+    from rich import progress
+
+    return progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeElapsedColumn(),
+        console=_terminal(),
+        transient=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    )
+
+
+@contextmanager
+def progress_bar(description: str, total: int | None) -> Iterator[Advance]:
+    bars = _bars()
+    task = bars.add_task(description, total=total)
+    bars.start()
+    try:
+        yield lambda amount: bars.advance(task, amount)
+    finally:
+        bars.remove_task(task)
+        if not bars.tasks:
+            bars.stop()
+
+
+def clear_bars() -> None:
+    if _bars.cache_info().currsize:
+        _bars().stop()
+
+
+def before_results() -> None:
+    """Draw no more bars if results are about to go to the terminal, which they would garble."""
+    if sys.stdout.isatty() and sys.stderr.isatty():
+        clear_bars()
+        _bars().disable = True

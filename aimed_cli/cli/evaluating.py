@@ -1,0 +1,122 @@
+"""Setting up an evaluation from its options, and presenting the results."""
+
+import json
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from aimed_cli import __version__
+from aimed_cli.choices import Classifier, Metric, TableFormat
+from aimed_cli.cli import console
+from aimed_cli.cli.evaluation_options import DEFAULT_FOLDS, Comparing, Splitting
+from aimed_cli.cli.inputs import announce, labelled
+from aimed_cli.cli.options import Reading, Sizing
+from aimed_cli.errors import AimedError, counted
+from aimed_cli.io.comparison import read_pair, require_comparable
+from aimed_cli.io.dataset import Content
+from aimed_cli.io.results_folder import results_folder
+from aimed_cli.io.tables import Table, format_of
+from aimed_cli.learn import plan
+from aimed_cli.learn.cost import needs_small_images, require_feasible
+from aimed_cli.learn.evaluation import Experiment, Method
+from aimed_cli.learn.report import Report
+from aimed_cli.learn.settings import Settings
+from aimed_cli.learn.splits import Trial
+
+SHARES = ("accuracy", "deviation", "macro_precision")
+
+
+def prepare(
+    images: str,
+    test_labels: Path | None,
+    settings: Settings,
+    comparing: Comparing,
+    splitting: Splitting,
+    reading: Reading,
+    sizing: Sizing,
+) -> tuple[Experiment, list[Trial]]:
+    metrics = comparing.metric or plan.DEFAULT_METRICS
+    fits = [replace(settings, metric=metric) for metric in metrics]
+    capped = any(map(needs_small_images, fits))
+    options = reading.options(sizing, capped=capped, precision=settings.precision)
+    dataset, test = read_pair(images, splitting.test, options, test_labels)
+    announce(dataset, with_classes=True)
+    train = labelled(dataset)
+    if test:
+        announce(test)
+        require_comparable([dataset, test], None)
+        trials = [train.tested_on(labelled(test, "--test-labels"))]
+    elif splitting.train_per_class:
+        trials = train.random_splits(splitting.train_per_class, splitting.repeats, settings.seed)
+    else:
+        trials = train.folds(splitting.folds or DEFAULT_FOLDS, settings.seed)
+
+    preprocessing = dataset.preprocessing if dataset.content is Content.PIXELS else None
+    if preprocessing:
+        for each in fits:
+            require_feasible(each, preprocessing.size, len(trials[0].train))
+    elif set(comparing.metric or ()) - {Metric.EUCLIDEAN}:
+        raise AimedError(f"{images} holds {dataset.content}; --metric needs the original images.")
+    methods = _methods(list(metrics) if preprocessing else [None], comparing)
+    console.say(f"Comparing {counted(len(methods), 'method')} on {counted(len(trials), 'split')}.")
+    standardize = dataset.content is Content.FEATURES
+    experiment = Experiment(
+        methods, settings, preprocessing, standardize, comparing.k, splitting.repeats
+    )
+    return experiment, trials
+
+
+def print_table(report: Report, table_format: TableFormat | None) -> None:
+    rows = report.rows()
+    if table_format or not sys.stdout.isatty():
+        table = Table(sys.stdout, format_of(None, table_format))
+        table.write(list(rows[0]), [list(row.values()) for row in rows])
+        return
+    from rich import box
+    from rich import table as rich_table
+    from rich.console import Console
+
+    aligned = rich_table.Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for name, value in rows[0].items():
+        side: Any = "left" if isinstance(value, str) else "right"
+        aligned.add_column(name.replace("_", "\n"), justify=side, overflow="fold")
+    for row in rows:
+        aligned.add_row(*(_cell(name, value) for name, value in row.items()))
+    Console().print(aligned)
+
+
+def write_report(path: Path, report: Report, about: dict[str, Any]) -> None:
+    from aimed_cli.cli.drawing import write_figure
+    from aimed_cli.figures import evaluation as plots
+
+    with results_folder(path) as folder:
+        content = {"writer": f"aimed {__version__}", **about, "results": report.in_full()}
+        (folder / "results.json").write_text(json.dumps(content, indent=1) + "\n")
+        write_figure(plots.draw_accuracy_by_metric(report.by_classifier()), folder / "metrics.png")
+        counts, series = report.sweep(lambda method: method.components)
+        if counts:
+            write_figure(
+                plots.draw_accuracy_by_components(counts, series), folder / "components.png"
+            )
+        ratios, series = report.sweep(lambda method: method.sample_ratio)
+        if ratios:
+            figure = plots.draw_accuracy_by_sampling(ratios, series, report.sampling_baselines())
+            write_figure(figure, folder / "sampling.png")
+
+
+def _methods(metrics: list[Metric | None], comparing: Comparing) -> list[Method]:
+    classifiers = comparing.classifier or [Classifier.KNN]
+    sweeps = (comparing.pca or [], comparing.sample_ratio or [])
+    asked = plan.planned_methods(metrics, comparing.measure or [], classifiers, *sweeps)
+    return list(dict.fromkeys([*(plan.paper_methods(metrics) if comparing.paper else []), *asked]))
+
+
+def _cell(name: str, value: Any) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return "with" if value else "without"
+    return (
+        f"{value:.2%}" if name in SHARES else f"{value:g}" if type(value) is float else str(value)
+    )

@@ -1,0 +1,106 @@
+"""Reading a command's inputs, and telling the user what was found."""
+
+from pathlib import Path
+
+import numpy as np
+
+from aimed_cli.cli import console
+from aimed_cli.cli.options import Reading, Sizing
+from aimed_cli.compute.device import Array
+from aimed_cli.errors import AimedError, UsageError, counted
+from aimed_cli.io.comparison import Comparison, comparison_of, read_pair
+from aimed_cli.io.dataset import Content, Dataset
+from aimed_cli.io.images.options import ReadOptions
+from aimed_cli.io.sources import read_pixels
+from aimed_cli.learn.splits import Labelled
+from aimed_cli.metric.model import Model
+
+CLASSES_NAMED = 10
+
+
+def announce(dataset: Dataset, with_classes: bool = False) -> None:
+    shape = dataset.values.shape
+    what = f"{counted(len(dataset), 'image')} of {shape_text(shape[1:])}"
+    if dataset.content is Content.FEATURES:
+        what = f"{counted(shape[1], 'feature')} of {counted(len(dataset), 'image')}"
+    elif dataset.content is Content.TRANSFORMED:
+        what = what.replace("image", "transformed image")
+    console.say(f"Read {what} from {dataset.source}.")
+    if with_classes and dataset.labels is not None:
+        classes = [label for label in np.unique(dataset.labels).tolist() if label]
+        named = ", ".join(classes[:CLASSES_NAMED]) + (", …" if classes[CLASSES_NAMED:] else "")
+        console.say(f"Found {counted(len(classes), 'class', 'classes')}: {named}")
+    console.note(*dataset.notes)
+    for name, reason in dataset.skipped.items():
+        console.warn(f"Skipped {name}: {reason}")
+
+
+def shape_text(shape: tuple[int, ...]) -> str:
+    return "×".join(map(str, shape[:2])) + (" RGB" if shape[2:] else "")
+
+
+def load_model(path: Path) -> Model:
+    from aimed_cli.io.stages.model import load
+
+    return load(path)
+
+
+def read_comparison(
+    images: str,
+    against: str | None,
+    model_path: Path | None,
+    test_labels: Path | None,
+    reading: Reading,
+    sizing: Sizing,
+    with_classes: bool = False,
+) -> Comparison:
+    if model_path and sizing != Sizing():
+        raise UsageError(
+            "A model has its own --size, --color and --resize; give them to aimed fit."
+        )
+    model = load_model(model_path) if model_path else None
+    if model:
+        options = reading.options(precision=model.precision)
+    else:
+        options = reading.options(sizing, capped=False)
+    reference, other = (images, None) if against is None else (against, images)
+    like = model.preprocessing if model else None
+    gallery, queries = read_pair(reference, other, options, test_labels, like)
+    announce(gallery, with_classes)
+    if queries:
+        announce(queries)
+    if not model and gallery.content is (queries or gallery).content is Content.PIXELS:
+        console.note("Without --model, pixels are compared as they are.")
+    return comparison_of(gallery, queries, model)
+
+
+def labelled(dataset: Dataset, option: str = "--labels") -> Labelled:
+    """Return the images that have a label, refusing a set with none."""
+    if dataset.labels is None or not (dataset.labels != "").any():
+        raise AimedError(
+            f"{dataset.source} has no labels. Put each class in a subfolder, or give {option}."
+        )
+    if unlabelled := int((dataset.labels == "").sum()):
+        console.note(
+            f"Left out {counted(unlabelled, 'image')} of {dataset.source} without a label."
+        )
+    return Labelled.among(dataset.values, dataset.labels, dataset.groups)
+
+
+def read_one_image(source: str, model: Model) -> Array:
+    """Read an image for a model. `stack.tif#3` and `array.npy#3` name one of several."""
+    path, _, frame = source.rpartition("#")
+    is_frame = frame.isdecimal() and not Path(source).exists()
+    options = ReadOptions(precision=model.precision)
+    dataset, _ = read_pixels(path if is_frame else source, options, model.preprocessing)
+    console.note(*dataset.notes)
+    wanted = [
+        i for i, name in enumerate(dataset.names) if not is_frame or name.endswith(f"#{frame}")
+    ]
+    if len(wanted) != 1:
+        raise AimedError(
+            f"{source} is {counted(len(wanted), 'image')}, not one. Name a file, or one frame of "
+            "it, like stack.tif#3."
+        )
+    image: Array = dataset.values[np.array(wanted)][0]
+    return image

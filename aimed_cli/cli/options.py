@@ -1,0 +1,192 @@
+"""The arguments and options that commands share. A dataclass here is a group of options."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from aimed_cli.choices import Color, Device, Measure, Metric, Precision, Resize, TableFormat
+from aimed_cli.errors import UsageError, as_usage_errors
+
+if TYPE_CHECKING:
+    from aimed_cli.io.images.options import ReadOptions
+    from aimed_cli.learn.settings import Settings
+
+
+def in_panel(title: str) -> Callable[..., Any]:
+    return lambda *names, **settings: Option(*names, rich_help_panel=title, **settings)
+
+
+_metric, _reading, _running = map(in_panel, ("Metric", "Reading images", "Running"))
+
+Images = Annotated[
+    str,
+    Argument(
+        metavar="IMAGES",
+        help="A folder, an image, - for paths on standard input, or a .npy, .npz, IDX or .h5 file.",
+    ),
+]
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model that aimed fit wrote.")]
+Against = Annotated[
+    str | None,
+    Option(metavar="IMAGES", help="The set to compare with. Without it, IMAGES themselves."),
+]
+WithModel = Annotated[
+    Path | None, Option(metavar="FILE", help="Compare images after this model's transform.")
+]
+MeasureOption = Annotated[
+    Measure, Option(metavar="NAME", help=f"How to compare vectors: {', '.join(Measure)}.")
+]
+TestLabels = Annotated[
+    Path | None,
+    _reading(metavar="TABLE", help="Labels of the test or query images, if there are two sets."),
+]
+FormatOption = Annotated[
+    TableFormat | None, Option("--format", help="The table's format: tsv unless -o says otherwise.")
+]
+FigureOutput = Annotated[
+    Path, Option("--output", "-o", metavar="FIGURE", help="A .png, .pdf or .svg file.")
+]
+MetricOption = Annotated[
+    Metric, _metric(metavar="NAME", help=f"Which metric to fit: {', '.join(Metric)}.")
+]
+SampleRatio = Annotated[
+    float, _metric(metavar="R", help="Fit on this share of the images, chosen at random.")
+]
+Shortlist = Annotated[
+    int, Option(min=1, metavar="N", help="Euclidean neighbours that tangent distance re-ranks.")
+]
+Voters = Annotated[int, Option("-k", min=1, metavar="K", help="How many neighbours vote.")]
+
+
+FIGURES = (".png", ".pdf", ".svg")
+TABLES = (".tsv", ".csv", ".json")
+
+
+def output(metavar: str, description: str) -> Any:
+    return Option("--output", "-o", metavar=metavar, help=description)
+
+
+def suffix_of(path: Path, *allowed: str) -> str:
+    suffix = {".hdf5": ".h5"}.get(path.suffix.lower(), path.suffix.lower())
+    if suffix not in allowed:
+        endings = " or ".join(filter(None, [", ".join(allowed[:-1]), allowed[-1]]))
+        raise UsageError(f"Cannot tell what to write to {path}; its name must end in {endings}.")
+    return suffix
+
+
+@dataclass(frozen=True)
+class Running:
+    jobs: Annotated[
+        int | None,
+        _running("--jobs", "-j", min=1, metavar="N", help="Cores to use; all by default."),
+    ] = None
+    memory: Annotated[
+        str | None,
+        _running(metavar="SIZE", help="Memory budget, such as 4G; by default 60% of what is free."),
+    ] = None
+    device: Annotated[Device, _running(help="Where to compute.")] = Device.CPU
+    scheduler: Annotated[
+        str | None,
+        _running(metavar="ADDRESS", help="Run on the Dask cluster there, or on a 'local' one."),
+    ] = None
+    seed: Annotated[int, _running(min=0, metavar="N", help="Seed of every random choice.")] = 0
+    overwrite: Annotated[bool, _running("--overwrite", help="Replace an existing output.")] = False
+    quiet: Annotated[bool, _running("--quiet", "-q", help="Print only results and errors.")] = False
+
+    def check(self, path: Path, inputs: list[str | Path | None], *suffixes: str) -> str:
+        """Refuse a bad output file before the work starts. Return its kind of suffix."""
+        from aimed_cli.io.output import check_output
+
+        suffix = suffix_of(path, *suffixes)
+        check_output(path, inputs, self.overwrite)
+        return suffix
+
+
+@dataclass(frozen=True)
+class Reading:
+    labels: Annotated[
+        Path | None,
+        _reading(
+            metavar="TABLE",
+            help="A CSV, TSV, IDX or .npy file of labels. With two sets, the reference set's.",
+        ),
+    ] = None
+    no_labels: Annotated[bool, _reading("--no-labels", help="Subfolders are not classes.")] = False
+    groups: Annotated[
+        str | None, _reading(metavar="COLUMN", help="The table's column that no fold may split.")
+    ] = None
+    skip_bad: Annotated[
+        bool, _reading("--skip-bad", help="List unreadable images and go on without them.")
+    ] = False
+    null: Annotated[bool, _reading("--null", "-0", help="Piped paths end in NUL.")] = False
+
+    def __post_init__(self) -> None:
+        if self.labels and self.no_labels:
+            raise UsageError("Give --labels or --no-labels, not both.")
+
+    def options(self, sizing: Sizing | None = None, **more: Any) -> ReadOptions:
+        from aimed_cli.io.images.options import ReadOptions
+
+        if sizing:
+            more |= {"size": sizing.parsed_size, "color": sizing.color, "resize": sizing.resize}
+        return ReadOptions(**vars(self), **more)
+
+
+@dataclass(frozen=True)
+class Sizing:
+    size: Annotated[
+        str | None,
+        _reading(metavar="HxW|native", help="Working size, height first; chosen if not given."),
+    ] = None
+    color: Annotated[Color, _reading(help="Compare gray levels, or three channels.")] = Color.GRAY
+    resize: Annotated[Resize, _reading(help="How to change aspect ratios.")] = Resize.STRETCH
+
+    @property
+    def parsed_size(self) -> tuple[int, int] | Literal["native"] | None:
+        if self.size is None:
+            return None
+        if self.size == "native":
+            return "native"
+        sides = re.fullmatch(r"(0*[1-9][0-9]*)\s*[xX×]\s*(0*[1-9][0-9]*)", self.size.strip())
+        if not sides:
+            raise UsageError(
+                f"--size must be like 60x48 (height first) or native, not {self.size!r}."
+            )
+        return int(sides[1]), int(sides[2])
+
+
+@dataclass(frozen=True)
+class Fitting:
+    sigma: Annotated[
+        str | None,
+        _metric(metavar="S", help="Spatial width σ in pixels, or DOWN,ACROSS. Tuned, or else 1."),
+    ] = None
+    eta: Annotated[float | None, _metric(metavar="E", help="The paper's η.")] = None
+    mass: Annotated[
+        float | None,
+        _metric(metavar="M", help="Pixels that a mask mixes, in place of --eta. Tuned, or else 2."),
+    ] = None
+    window: Annotated[
+        int | None, _metric(metavar="N", help="Confine masks to N×N pixels, for large images.")
+    ] = None
+    precision: Annotated[Precision, _metric(help="Of the model and its results.")] = (
+        Precision.FLOAT32
+    )
+
+    def settings(self, metric: Metric, seed: int, sample_ratio: float = 1.0) -> Settings:
+        from aimed_cli.learn.settings import Settings
+
+        try:
+            sigma = None if self.sigma is None else tuple(map(float, self.sigma.split(",")))
+        except ValueError:
+            raise UsageError(f"--sigma must be like 1.5 or 1,2, not {self.sigma!r}.") from None
+        with as_usage_errors():
+            return Settings(
+                metric, sigma, self.eta, self.mass, self.window, sample_ratio, self.precision, seed
+            )

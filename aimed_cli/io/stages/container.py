@@ -1,0 +1,179 @@
+"""What all stage files share: their header, safe opening, and text and array datasets."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from aimed_cli import __version__
+from aimed_cli.compute.device import Array
+from aimed_cli.compute.resources import require_memory
+from aimed_cli.compute.rows import LazyRows, Rows
+from aimed_cli.errors import AimedError
+from aimed_cli.io.output import staged
+
+FORMAT_VERSION = 1
+
+# HDF5 would load a plug-in for any other filter. These are what h5repack usually adds.
+BUILT_IN_FILTERS = {h5py.h5z.FILTER_DEFLATE, h5py.h5z.FILTER_SHUFFLE, h5py.h5z.FILTER_FLETCHER32}
+
+# What reading a file with missing or malformed parts raises.
+DAMAGE = (OSError, KeyError, TypeError, ValueError, IndexError, AttributeError, RuntimeError)
+
+
+class Kind(StrEnum):
+    MODEL = "model"
+    TRANSFORMED = "transformed"
+    FEATURES = "features"
+    DISTANCES = "distances"
+    NEIGHBORS = "neighbors"
+    EMBEDDING = "embedding"
+
+
+CONTENTS_AND_COMMAND = {
+    Kind.MODEL: ("a model", "fit"),
+    Kind.TRANSFORMED: ("transformed images", "transform"),
+    Kind.FEATURES: ("features", "features"),
+    Kind.DISTANCES: ("a distance matrix", "distances"),
+    Kind.NEIGHBORS: ("neighbours", "neighbors"),
+    Kind.EMBEDDING: ("an embedding", "embed"),
+}
+
+
+@contextmanager
+def creating(path: Path, kind: Kind, **attributes: Any) -> Iterator[h5py.File]:
+    """Yield a new stage file, which appears at `path` once the block has ended well."""
+    # Through a Python file, a full disk is an ordinary OSError; HDF5's own driver can crash.
+    with staged(path) as draft, draft.open("w+b") as raw, h5py.File(raw, "w") as file:
+        file.attrs.update(kind=kind.value, format_version=FORMAT_VERSION)
+        file.attrs["writer"] = f"aimed {__version__}"
+        file.attrs.update({name: value for name, value in attributes.items() if value is not None})
+        yield file
+
+
+@contextmanager
+def reading(path: Path, *kinds: Kind) -> Iterator[h5py.File]:
+    """Yield a checked stage file of one of these kinds, or of any. It closes when unused."""
+    if not path.exists():
+        raise AimedError(f"{path} does not exist.")
+    if not path.is_file() or not h5py.is_hdf5(path):
+        raise AimedError(f"{path} is not an aimed stage file{_expected(kinds)}.")
+    try:
+        # Stage files are never written in place, so they need no locks, which some disks lack.
+        file = h5py.File(path, "r", locking=False)
+        _check_header(file, path, kinds)
+        _check_self_contained(file, path)
+        yield file
+    except (AimedError, PermissionError):
+        raise
+    except DAMAGE as error:
+        raise _damaged(path, error) from error
+
+
+def kind_of(path: Path) -> Kind:
+    with reading(path) as file:
+        return Kind(file.attrs["kind"])
+
+
+def write_texts(group: h5py.Group, name: str, texts: Sequence[str] | Array | None) -> None:
+    if texts is not None:
+        encoded = np.array([text.encode("utf-8", "surrogateescape") for text in texts], "S")
+        group[name] = encoded.astype(h5py.string_dtype("utf-8", encoded.itemsize))
+
+
+def read_texts(group: h5py.Group, name: str) -> list[str]:
+    encoded = np.asarray(read_whole(group[name]), "S").tolist()
+    return [text.decode("utf-8", "surrogateescape") for text in encoded]
+
+
+def read_labels(group: h5py.Group, name: str) -> Array | None:
+    return np.array(read_texts(group, name), str) if name in group else None
+
+
+def read_whole(dataset: h5py.Dataset) -> Array:
+    require_memory(dataset.nbytes, f"Reading {dataset.file.filename}", "Use a smaller file")
+    return np.asarray(dataset[()])
+
+
+def write_blocks(dataset: h5py.Dataset, blocks: Iterable[Array]) -> None:
+    filled = 0
+    for block in blocks:
+        dataset[filled : filled + len(block)] = block
+        filled += len(block)
+
+
+class StoredRows(LazyRows):
+    """Some rows of a dataset. A cluster's worker opens the file again for itself."""
+
+    def __init__(self, dataset: h5py.Dataset, span: range | None = None) -> None:
+        self._dataset = dataset
+        self.path, self.name = Path(dataset.file.filename).absolute(), dataset.name
+        self.span = range(len(dataset)) if span is None else span
+        self.shape, self.dtype = (len(self.span), *dataset.shape[1:]), dataset.dtype
+        if self.dtype.kind != "f":
+            raise TypeError(f"{self.name} does not hold floats")
+
+    def read(self, start: int, stop: int) -> Array:
+        if self._dataset is None:
+            with reading(self.path) as file:
+                self._dataset = file[self.name]
+        first = self.span.start + start
+        block = np.empty((stop - start, *self.shape[1:]), self.dtype)
+        try:
+            if block.size:
+                self._dataset.read_direct(block, slice(first, first + len(block)))
+        except DAMAGE as error:
+            raise _damaged(self.path, error) from error
+        return block
+
+    def portable(self, span: slice) -> Rows:
+        return StoredRows(self._dataset, self.span[span])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_dataset": None}
+
+
+def _check_header(file: h5py.File, path: Path, kinds: tuple[Kind, ...]) -> None:
+    if not str(file.attrs.get("writer")).startswith("aimed "):
+        raise AimedError(f"{path} is an HDF5 file that aimed did not write{_expected(kinds)}.")
+    version = int(file.attrs["format_version"])
+    if version > FORMAT_VERSION:
+        raise AimedError(
+            f"{path} has format version {version}, and this aimed reads up to {FORMAT_VERSION}. "
+            f"Upgrade to {file.attrs['writer']} or later."
+        )
+    found, _ = CONTENTS_AND_COMMAND[Kind(file.attrs["kind"])]
+    if kinds and file.attrs["kind"] not in kinds:
+        raise AimedError(f"{path} holds {found}{_expected(kinds)}.")
+
+
+def _expected(kinds: tuple[Kind, ...]) -> str:
+    wanted = ["{}, which aimed {} makes".format(*CONTENTS_AND_COMMAND[kind]) for kind in kinds]
+    return f"; this needs {', or '.join(wanted)}" if wanted else ""
+
+
+def _check_self_contained(file: h5py.File, path: Path) -> None:
+    """Refuse the features with which HDF5 reads other files or loads code, and hollow arrays."""
+    links: list[tuple[bytes, int]] = []
+    file.id.links.visit(lambda name, about: links.append((name, about.type)), info=True)
+    for name, link_type in links:
+        entry = file[name] if link_type == h5py.h5l.TYPE_HARD else None
+        if isinstance(entry, h5py.Group):
+            continue
+        if entry is None or entry.is_virtual or entry.external:
+            raise AimedError(f"{path} refers to data elsewhere, which a stage file never does.")
+        if not set(entry.filter_ids) <= BUILT_IN_FILTERS:
+            raise AimedError(f"{path} needs an HDF5 plug-in, which a stage file never does.")
+        if entry.size and entry.id.get_space_status() != h5py.h5d.SPACE_STATUS_ALLOCATED:
+            raise ValueError(f"{entry.name} was never written")
+
+
+def _damaged(path: Path, error: Exception) -> AimedError:
+    cause = error.args[-1] if error.args else type(error).__name__
+    return AimedError(f"{path} is damaged or incomplete; copy or make it again. ({cause})")

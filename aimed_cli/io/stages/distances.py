@@ -1,0 +1,76 @@
+"""Distance matrix files."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import h5py
+
+from aimed_cli.choices import Measure, Metric
+from aimed_cli.compute.device import Array
+from aimed_cli.compute.rows import Rows
+from aimed_cli.io.comparison import Comparison
+from aimed_cli.io.output import require_disk
+from aimed_cli.io.stages.container import (
+    Kind,
+    StoredRows,
+    creating,
+    read_labels,
+    read_texts,
+    reading,
+    write_blocks,
+)
+from aimed_cli.io.stages.vectors import write_items
+
+
+@dataclass(frozen=True)
+class StoredMatrix:
+    values: Rows
+    row_names: list[str]
+    column_names: list[str]
+    row_labels: Array | None
+    column_labels: Array | None
+    measure: str
+    metric: str | None
+    fingerprint: str | None
+
+    @property
+    def caption(self) -> str:
+        if self.metric in (None, Metric.EUCLIDEAN):
+            return f"{self.measure.capitalize()} distance"
+        plain = self.measure == Measure.EUCLIDEAN
+        return f"{Metric(self.metric).caption} {'' if plain else self.measure + ' '}distance"
+
+
+def write_sides(file: h5py.File, comparison: Comparison, measure: Measure) -> None:
+    """Record what was compared with what, and how."""
+    about = {"measure": measure, "metric": comparison.metric, "fingerprint": comparison.fingerprint}
+    file.attrs.update({name: str(value) for name, value in about.items() if value})
+    write_items(file.create_group("rows"), comparison.queries)
+    write_items(file.create_group("columns"), comparison.gallery)
+
+
+def write_distances(
+    path: Path, comparison: Comparison, measure: Measure, strips: Iterable[Array]
+) -> None:
+    shape = (len(comparison.queries), len(comparison.gallery))
+    require_disk(path, shape[0] * shape[1] * comparison.dtype.itemsize)
+    with creating(path, Kind.DISTANCES) as file:
+        write_sides(file, comparison, measure)
+        write_blocks(file.create_dataset("distances", shape, comparison.dtype), strips)
+
+
+def read_distances(path: Path) -> StoredMatrix:
+    with reading(path, Kind.DISTANCES) as file:
+        sides = (file["rows"], file["columns"])
+        rows, columns = (read_texts(side, "names") for side in sides)
+        row_labels, column_labels = (read_labels(side, "labels") for side in sides)
+        values = StoredRows(file["distances"])
+        if values.shape != (len(rows), len(columns)):
+            raise ValueError("its names and distances differ in number")
+        about = (
+            str(file.attrs["measure"]),
+            file.attrs.get("metric"),
+            file.attrs.get("fingerprint"),
+        )
+        return StoredMatrix(values, rows, columns, row_labels, column_labels, *about)

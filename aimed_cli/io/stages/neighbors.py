@@ -1,0 +1,90 @@
+"""Neighbour files: pairs of a query and a neighbour, with pictures of the first few."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from aimed_cli.choices import Measure
+from aimed_cli.compute.device import Array
+from aimed_cli.errors import AimedError
+from aimed_cli.io.comparison import Comparison
+from aimed_cli.io.dataset import Content, Dataset
+from aimed_cli.io.stages.container import Kind, creating, reading
+from aimed_cli.io.stages.distances import write_sides
+from aimed_cli.io.stages.records import read_record, write_record
+from aimed_cli.metric.preprocessing import as_unit
+
+Pairs = tuple[Array, Array, Array]  # queries, neighbours and distances
+
+# What a contact sheet shows.
+PICTURED_QUERIES = 10
+PICTURED_NEIGHBORS = 8
+PICTURE_SIDE = 256
+
+
+@dataclass(frozen=True)
+class Pictures:
+    images: Array
+    names: list[str]
+    labels: Array | None
+
+
+@dataclass(frozen=True)
+class Sheet:
+    queries: Pictures
+    neighbors: Pictures
+    query_of: Array  # for each neighbour, its query's place in `queries`
+    distances: Array
+
+
+def write_neighbors(
+    path: Path, comparison: Comparison, measure: Measure, blocks: Iterable[Pairs]
+) -> None:
+    with creating(path, Kind.NEIGHBORS) as file:
+        write_sides(file, comparison, measure)
+        types = {"query": np.int64, "neighbor": np.int64, "distance": comparison.dtype}
+        columns = [
+            file.create_dataset(name, (0,), dtype, maxshape=(None,), chunks=(4096,))
+            for name, dtype in types.items()
+        ]
+        for block in blocks:
+            for column, values in zip(columns, block, strict=True):
+                filled = len(column)
+                column.resize(filled + len(values), axis=0)
+                column[filled:] = values
+        if len(columns[0]) and comparison.queries.content is not Content.FEATURES:
+            write_record(file.create_group("preview"), _sheet(comparison, *columns))
+
+
+def read_sheet(path: Path) -> Sheet:
+    with reading(path, Kind.NEIGHBORS) as file:
+        if "preview" not in file:
+            raise AimedError(f"{path} has nothing to draw: it lists no pairs, or is of features.")
+        return read_record(file["preview"], Sheet)
+
+
+def _sheet(comparison: Comparison, query: Array, neighbor: Array, distance: Array) -> Sheet:
+    """Picture queries from all along the list of pairs, which is in the order of the queries."""
+    shown = np.unique(
+        [query[at] for at in np.linspace(0, len(query) - 1, PICTURED_QUERIES, dtype=int)]
+    )
+    runs = [range(bisect_left(query, one), bisect_right(query, one)) for one in shown]
+    pairs = np.concatenate([run[:PICTURED_NEIGHBORS] for run in runs])
+    return Sheet(
+        _pictures(comparison.queries, shown),
+        _pictures(comparison.gallery, neighbor[pairs]),
+        np.searchsorted(shown, query[pairs]),
+        distance[pairs],
+    )
+
+
+def _pictures(dataset: Dataset, indices: Array) -> Pictures:
+    stride = -(-max(dataset.values.shape[1:3]) // PICTURE_SIDE)
+    images = [dataset.values[index : index + 1][0, ::stride, ::stride].copy() for index in indices]
+    labels = None if dataset.labels is None else dataset.labels[indices]
+    return Pictures(
+        as_unit(np.stack(images), np.float32), [dataset.names[i] for i in indices], labels
+    )

@@ -1,0 +1,39 @@
+"""What any stage file holds and how it was made, without reading its large arrays."""
+
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from aimed_cli.io.stages.container import read_texts, reading
+
+FIRST = ("kind", "format_version", "writer")
+SPELLED_OUT = ("notes", "skipped")
+
+
+def summary_of(path: Path) -> dict[str, Any]:
+    """Return nested plain values: attributes, notes, and each array's shape and type."""
+    with reading(path) as file:
+        facts = _summary(file)
+    return {name: facts[name] for name in (*FIRST, *facts)}
+
+
+def _summary(group: h5py.Group) -> dict[str, Any]:
+    facts = {name: np.asarray(value).tolist() for name, value in group.attrs.items()}
+    for name, entry in group.items():
+        if isinstance(entry, h5py.Group):
+            if name not in ("preview", "table"):
+                facts[name] = _summary(entry)
+        elif name in SPELLED_OUT:
+            facts[name] = read_texts(group, name)
+        elif name == "labels":
+            facts["n_classes"] = len(set(read_texts(group, name)) - {""})
+        else:
+            is_text = h5py.check_string_dtype(entry.dtype)
+            facts[name] = {"shape": entry.shape, "dtype": "text" if is_text else entry.dtype.name}
+    if "table" in group:
+        chosen = facts.pop("chosen")
+        errors = group["table/error"]
+        facts |= {"error": float(errors[chosen]), "settings_tried": len(errors)}
+    return facts

@@ -1,0 +1,105 @@
+"""Files of transformed images and of features: one row of values for each image."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from aimed_cli.compute.device import Array
+from aimed_cli.compute.rows import Rows
+from aimed_cli.io.dataset import Content, Dataset
+from aimed_cli.io.stages.container import (
+    Kind,
+    StoredRows,
+    creating,
+    read_labels,
+    read_texts,
+    read_whole,
+    reading,
+    write_blocks,
+    write_texts,
+)
+from aimed_cli.metric.model import Model
+from aimed_cli.metric.preprocessing import as_unit
+
+# Enough originals for `aimed plot` to show images before and after.
+N_PREVIEWS = 8
+
+
+def write_items(group: h5py.Group, dataset: Dataset) -> None:
+    write_texts(group, "names", dataset.names)
+    write_texts(group, "labels", dataset.labels)
+    write_texts(group, "groups", dataset.groups)
+    write_texts(group, "notes", dataset.notes)
+    if dataset.skipped:
+        write_texts(group, "skipped", list(dataset.skipped))
+
+
+def read_items(group: h5py.Group, source: Path, content: Content, values: Rows) -> Dataset:
+    names = read_texts(group, "names")
+    labels, groups = read_labels(group, "labels"), read_labels(group, "groups")
+    digests = read_whole(group["digests"]) if "digests" in group else None
+    if any(
+        len(part) != len(names) for part in (values, labels, groups, digests) if part is not None
+    ):
+        raise ValueError("its names and values differ in number")
+    fingerprint, metric = map(group.attrs.get, ("fingerprint", "metric"))
+    items = (names, values, None, labels, groups)
+    return Dataset(str(source), content, *items, fingerprint, digests, metric=metric)
+
+
+def write_transformed(
+    path: Path, images: Dataset, model: Model, blocks: Iterable[tuple[Array, Array]]
+) -> None:
+    parameters = {"sigma": model.sigma, "eta": model.eta, "window": model.window}
+    with creating(
+        path,
+        Kind.TRANSFORMED,
+        fingerprint=model.fingerprint,
+        metric=model.metric.value,
+        **parameters,
+    ) as file:
+        write_items(file, images)
+        digests = []
+
+        def values() -> Iterator[Array]:
+            for block, block_digests in blocks:
+                digests.append(block_digests)
+                yield block
+
+        write_blocks(file.create_dataset("images", images.values.shape, model.dtype), values())
+        file["digests"] = np.concatenate(digests)
+        shown = np.unique(np.linspace(0, len(images) - 1, N_PREVIEWS, dtype=int))
+        file["preview/indices"] = shown
+        file["preview/originals"] = as_unit(images.values[shown], np.float32)
+
+
+def write_features(
+    path: Path, images: Dataset, names: Sequence[str], blocks: Iterable[Array]
+) -> None:
+    with creating(path, Kind.FEATURES) as file:
+        write_items(file, images)
+        write_texts(file, "feature_names", names)
+        write_blocks(file.create_dataset("features", (len(images), len(names)), "f4"), blocks)
+
+
+def read_vectors(path: Path) -> Dataset:
+    with reading(path, Kind.TRANSFORMED, Kind.FEATURES) as file:
+        if file.attrs["kind"] == Kind.FEATURES:
+            return read_items(file, path, Content.FEATURES, StoredRows(file["features"]))
+        return read_items(file, path, Content.TRANSFORMED, StoredRows(file["images"]))
+
+
+def read_originals(path: Path) -> tuple[Array, Array]:
+    """Return which transformed images have their originals stored, and those originals."""
+    with reading(path, Kind.TRANSFORMED) as file:
+        indices, originals = (
+            read_whole(file["preview"][name]) for name in ("indices", "originals")
+        )
+        return indices, originals
+
+
+def read_feature_names(path: Path) -> list[str]:
+    with reading(path, Kind.FEATURES) as file:
+        return read_texts(file, "feature_names")

@@ -1,0 +1,86 @@
+"""Writing tables as TSV, CSV or JSON, in which names and labels stay text."""
+
+import csv
+import json
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+
+from aimed_cli.choices import TableFormat
+from aimed_cli.compute.device import Array
+from aimed_cli.errors import printable
+from aimed_cli.io.output import staged
+
+DELIMITERS = {TableFormat.TSV: "\t", TableFormat.CSV: ","}
+
+# A spreadsheet runs a cell that starts like this, unless it is a plain number or a lone sign.
+FORMULA = re.compile(r"(?![+-][\d.]*\Z)[=+\-@\t\r].", re.DOTALL)
+
+
+class Table:
+    """A destination for one table."""
+
+    def __init__(self, stream: TextIO, table_format: TableFormat) -> None:
+        self.stream, self.format = stream, table_format
+
+    def names(self, names: Iterable[str]) -> list[str]:
+        """Return cells for image names; `./=a.png` is the same path, and no formula."""
+        return self._guarded(names, "./")
+
+    def labels(self, labels: Array) -> list[str]:
+        return self._guarded(labels.tolist(), "'")
+
+    def write(self, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+        if self.format is TableFormat.JSON:
+            self.write_json_list(json.dumps(dict(zip(header, row, strict=True))) for row in rows)
+            return
+        writer = csv.writer(self.stream, delimiter=DELIMITERS[self.format], lineterminator="\n")
+        writer.writerow(header)
+        writer.writerows(rows)
+
+    def write_json_list(self, items: Iterable[str]) -> None:
+        self.stream.write("[")
+        for index, item in enumerate(items):
+            self.stream.write(f"{',' if index else ''}\n{item}")
+        self.stream.write("\n]\n")
+
+    def _guarded(self, texts: Iterable[str], prefix: str) -> list[str]:
+        if self.format is TableFormat.JSON:
+            return list(texts)
+        cells = [prefix + text if FORMULA.match(text) else text for text in texts]
+        return list(map(printable, cells)) if self.stream.isatty() else cells
+
+
+def format_of(path: Path | None, given: TableFormat | None) -> TableFormat:
+    suffix = path.suffix.lower()[1:] if path else ""
+    return given or (TableFormat(suffix) if suffix in list(TableFormat) else TableFormat.TSV)
+
+
+@contextmanager
+def text_output(path: Path | None) -> Iterator[TextIO]:
+    """Yield a text file that appears once it is whole, or standard output."""
+    if path is None:
+        yield sys.stdout
+        sys.stdout.flush()
+        return
+    with (
+        staged(path) as draft,
+        draft.open("w", encoding="utf-8", errors="surrogateescape", newline="") as stream,
+    ):
+        yield stream
+
+
+def numbers_as_text(values: Array, delimiter: str = ",") -> str:
+    """Return the shortest decimals that read back as the same numbers."""
+    # Twenty times as fast as formatting them one by one.
+    from orjson import OPT_SERIALIZE_NUMPY, dumps
+
+    return dumps(values.ravel(), option=OPT_SERIALIZE_NUMPY)[1:-1].decode().replace(",", delimiter)
+
+
+def short_floats(values: Array) -> list[float]:
+    """Return floats that print with no more digits than the array's type has."""
+    return list(map(float, numbers_as_text(values).split(","))) if len(values) else []

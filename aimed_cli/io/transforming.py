@@ -1,0 +1,113 @@
+"""Transforming a set, or undoing that, into a file or a folder. The writers return notes."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from aimed_cli.choices import ImageFormat
+from aimed_cli.compute.device import Array
+from aimed_cli.compute.rows import row_size, rows_per_block, stream
+from aimed_cli.errors import AimedError
+from aimed_cli.io.array_files import is_array_file, open_array
+from aimed_cli.io.comparison import require_made_by
+from aimed_cli.io.dataset import Content, Dataset
+from aimed_cli.io.exports import INTEGER, libsvm_codes, write_libsvm, write_npy
+from aimed_cli.io.images.options import ReadOptions
+from aimed_cli.io.output import require_disk
+from aimed_cli.io.sources import read_set
+from aimed_cli.io.stages.vectors import write_transformed
+from aimed_cli.metric.arrays import sample_range
+from aimed_cli.metric.inverse import Inverse
+from aimed_cli.metric.model import Model
+from aimed_cli.metric.twins import digests_of, unified_in_turn
+
+Blocks = Iterable[tuple[Array, Array]]
+Notes = tuple[str, ...]
+
+LIBSVM_BYTES_PER_VALUE = 12
+
+
+def write_transforms(
+    path: Path, images: Dataset, model: Model, folder_format: ImageFormat | None = None
+) -> Notes:
+    blocks = unified_in_turn(model.blocks(images.values))
+    n_values = len(images) * row_size(images.values)
+    if folder_format or path.suffix.lower() == ".npy":
+        return _write_images(path, images, model, blocks, folder_format, model.fingerprint)
+    if path.suffix.lower() == ".libsvm":
+        require_disk(path, n_values * LIBSVM_BYTES_PER_VALUE)
+        return _write_libsvm(path, images, model, blocks)
+    require_disk(path, n_values * model.dtype.itemsize)
+    write_transformed(path, images, model, blocks)
+    return ()
+
+
+def read_transformed(source: str, options: ReadOptions, model: Model) -> Dataset:
+    """Read what `model` transformed. A bare array cannot say so, and is taken at its word."""
+    path = Path(source)
+    if path.is_file() and is_array_file(path):
+        values, shape = open_array(path), model.preprocessing.image_shape
+        if values.shape[1:] == shape and values.dtype.kind == "f":
+            names = [f"{path.name}#{index}" for index in range(len(values))]
+            return Dataset(source, Content.TRANSFORMED, names, values)
+    dataset = read_set(source, options, model.preprocessing)
+    if dataset.content is not Content.TRANSFORMED:
+        raise AimedError(f"{source} holds {dataset.content}; --inverse needs transformed images.")
+    require_made_by(dataset, model)
+    return dataset
+
+
+def write_inverses(
+    path: Path, transformed: Dataset, model: Model, folder_format: ImageFormat | None
+) -> Notes:
+    rows = transformed.values
+    step = rows_per_block(48 * row_size(rows))
+    inverse = Inverse(model, _quantisation_noise(rows[:step], model))
+
+    def blocks() -> Iterator[tuple[Array, Array]]:
+        for block in stream(inverse, rows, step, "Inverting"):
+            sample_range(block)
+            yield block, digests_of(block)
+
+    notes = _write_images(path, transformed, model, blocks(), folder_format, None)
+    loss = f"The round trip loses {inverse.lost_share():.2%} of the detail of a random pattern."
+    return (loss, *notes)
+
+
+def _write_images(
+    path: Path,
+    dataset: Dataset,
+    model: Model,
+    blocks: Blocks,
+    folder_format: ImageFormat | None,
+    fingerprint: str | None,
+) -> Notes:
+    if folder_format:
+        from aimed_cli.io.folder_export import export_folder
+
+        return export_folder(path, dataset, blocks, folder_format, fingerprint, model.value_range)
+    write_npy(path, dataset.values.shape, model.dtype, (block for block, _ in blocks))
+    return ()
+
+
+def _write_libsvm(path: Path, images: Dataset, model: Model, blocks: Blocks) -> Notes:
+    labels = np.full(len(images), "") if images.labels is None else images.labels
+    codes = libsvm_codes(labels, model.classes)
+    write_libsvm(path, map(codes.__getitem__, labels.tolist()), (block for block, _ in blocks))
+    used = set(labels.tolist())
+    if all(INTEGER.fullmatch(label) and int(label) == codes[label] for label in used):
+        return ()
+    key = (f"{code} = {label or 'no label'}" for label, code in codes.items() if label in used)
+    return (f"LIBSVM's labels are numbers: {', '.join(key)}.",)
+
+
+def _quantisation_noise(sample: Array, model: Model) -> float | None:
+    """Return the rounding error of an 8-bit or 16-bit export, if the values lie on its steps."""
+    low, high = model.value_range
+    for white in (255, 65535):
+        step = (high - low) / white
+        levels = (sample.astype(float) - low) / step
+        if np.abs(levels - np.rint(levels)).max() < 0.05:
+            return float(step / np.sqrt(12))
+    return None

@@ -1,0 +1,144 @@
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+
+
+@pytest.mark.parametrize(
+    ("line", "code", "words"),
+    [
+        ("fit missing -o m.h5", 1, "missing does not exist"),
+        ("fit empty -o m.h5", 1, "empty"),
+        ("fit train/a/1-0.png -o m.h5", 1, "at least 2 images"),
+        ("fit train -o m.h5 --sigma 0", 2, "sigma must be a positive"),
+        ("fit train -o m.h5 --sigma nan", 2, "sigma must be a positive"),
+        ("fit train -o m.h5 --sigma wide", 2, "--sigma must be like"),
+        ("fit train -o m.h5 --eta -1", 2, "eta must be a positive"),
+        ("fit train -o m.h5 --eta 1 --mass 2", 2, "not both"),
+        ("fit train -o m.h5 --mass 1", 2, "above 1"),
+        ("fit train -o m.h5 --window 4", 2, "odd"),
+        ("fit train -o m.h5 --size 0x5", 2, "60x48"),
+        ("fit train -o m.h5 --sample-ratio 2", 2, "at most 1"),
+        ("fit train -o m.h5 --memory lots", 2, "512M"),
+        ("fit train -o m.h5 --size 1000x1000", 1, "--window 7"),
+        ("fit train -o m.h5 --size 100x100 --memory 200M", 1, "needs 1.1 GB"),
+        ("fit train -o m.pkl", 2, "end in .h5"),
+        ("fit train -o model.h5", 1, "--overwrite"),
+        ("fit train -o model.h5/m.h5", 1, "not a folder"),
+        ("run empty -o out", 1, "empty"),
+        ("run train -o train/out", 1, "inside the input"),
+        ("transform model.h5 train -o model.h5 --overwrite", 1, "replace the input"),
+        ("transform model.h5 train/a -o train --overwrite", 1, "replace the input"),
+        ("transform model.h5 train -o out.npz", 2, ".h5, .npy or .libsvm"),
+        ("transform model.h5 train -o out --inverse", 1, "needs transformed images"),
+        ("transform missing.h5 train -o t.h5", 1, "does not exist"),
+        ("transform train/a/1-0.png train -o t.h5", 1, "not an aimed stage file"),
+        ("distances model.h5", 1, "aimed transform makes"),
+        ("distances train --against train --condensed", 2, "one set"),
+        ("distances train --model model.h5 --size 5x5", 2, "its own --size"),
+        ("distances train --model model.h5 --measure chi-square -o train/a/1-0.png", 2, "end in"),
+        ("distances - --against -", 1, "Only one"),
+        ("neighbors train -k 2 --radius 1", 2, "not both"),
+        ("classify train --against train --no-labels", 1, "has no labels"),
+        ("masks model.h5 -o f.png --at 9,0", 1, "row"),
+        ("masks model.h5 -o f.png --at 3", 2, "row and a column"),
+        ("explain model.h5 train train -o f.png", 1, "24 images, not one"),
+        ("evaluate train --train-per-class 8", 1, "none is left"),
+        ("evaluate train --folds 3 --test train", 2, "only one"),
+    ],
+)
+def test_bad_requests_are_refused_in_words(aimed, model, line, code, words):
+    Path("empty").mkdir()
+    assert words in aimed.error(line, code)
+
+
+def test_an_unreadable_image_stops_the_run_unless_skipped(aimed, train):
+    Path("train/b/cut.png").write_bytes(Path("train/b/1-0.png").read_bytes()[:60])
+    assert "cut.png" in aimed.error("fit train -o m.h5")
+    assert "cut.png" in aimed("fit train -o m.h5 --skip-bad --quiet").stderr
+    assert "cut.png" in aimed("info m.h5").stdout
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("transform t.h5 train -o u.h5", "holds transformed images; this needs a model"),
+        ("transform model.h5 t.h5 -o u.h5", "already holds transformed images"),
+        ("transform model.h5 folder -o u.h5", "already holds transformed images"),
+        ("fit t.h5 -o u.h5", "original images"),
+        ("distances t.h5 --model other.h5", "different model"),
+        ("distances folder --against other_t.h5", "different models"),
+        ("distances train --against t.h5", "--model"),
+        ("transform other.h5 t.h5 -o back --inverse", "different model"),
+    ],
+)
+def test_stages_that_do_not_belong_together(aimed, model, line, words):
+    aimed("fit train -o other.h5 --sigma 1 --eta 201")
+    aimed("transform model.h5 train -o t.h5")
+    aimed("transform model.h5 train -o folder")
+    aimed("transform other.h5 train -o other_t.h5")
+    assert words in aimed.error(line)
+
+
+@pytest.mark.parametrize("share", [0, 0.001, 0.1, 0.5, 0.99])
+def test_truncated_stage_files(aimed, model, share):
+    whole = Path("model.h5").read_bytes()
+    Path("cut.h5").write_bytes(whole[: int(share * len(whole))])
+    for line in ("info cut.h5", "transform cut.h5 train -o t.h5", "distances cut.h5"):
+        message = aimed.error(line)
+        assert "cut.h5 is damaged" in message or "cut.h5 is not an aimed stage file" in message
+
+
+def link_elsewhere(file):
+    file["mean_image"] = h5py.ExternalLink("other.h5", "/data")
+
+
+def store_elsewhere(file):
+    file.create_dataset("mean_image", (9, 7), "f8", external=[("secret.bin", 0, 504)])
+
+
+def view_elsewhere(file):
+    layout = h5py.VirtualLayout((9, 7), "f8")
+    layout[:] = h5py.VirtualSource("other.h5", "data", (9, 7))
+    file.create_virtual_dataset("mean_image", layout)
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (link_elsewhere, "elsewhere"),
+        (store_elsewhere, "elsewhere"),
+        (view_elsewhere, "elsewhere"),
+        (lambda file: file.create_dataset("mean_image", (9, 7), "f8"), "damaged"),
+        (lambda file: file.create_dataset("mean_image", data=np.ones((2, 2))), "damaged"),
+        (lambda file: file.create_dataset("mean_image", data=np.full((9, 7), np.nan)), "damaged"),
+        (lambda file: file.create_dataset("x", data=[1], compression="lzf"), "plug-in"),
+        (lambda file: None, "damaged"),
+        (lambda file: file.attrs.modify("format_version", 99), "Upgrade"),
+        (lambda file: file.attrs.pop("writer"), "did not write"),
+    ],
+)
+def test_altered_stage_files(aimed, model, change, words):
+    Path("secret.bin").write_bytes(bytes(504))
+    with h5py.File("other.h5", "w") as other:
+        other["data"] = np.zeros((9, 7))
+    with h5py.File("model.h5", "r+") as file:
+        del file["mean_image"]
+        change(file)
+    assert words in aimed.error("transform model.h5 train -o t.h5")
+
+
+@pytest.mark.parametrize("line", ["run train --no-labels", "transform model.h5 train"])
+def test_a_folder_is_replaced_only_while_it_is_all_ours(aimed, model, line):
+    aimed(f"{line} -o out")
+    assert "--overwrite" in aimed.error(f"{line} -o out")
+    aimed(f"{line} -o out --overwrite")
+    Path("out/thesis.txt").write_text("mine")
+    assert "thesis.txt" in aimed.error(f"{line} -o out --overwrite")
+
+
+def test_an_output_too_large_for_its_disk_is_refused(aimed, model, monkeypatch):
+    monkeypatch.setattr("shutil.disk_usage", lambda path: type("Usage", (), {"free": 1000}))
+    for line in ("distances train -o d.h5", "distances train -o d.csv", "run train -o out"):
+        assert "1,000 B free" in aimed.error(line)

@@ -1,0 +1,123 @@
+"""What only a real process shows: pipes, signals, full disks and start-up."""
+
+import resource
+import shlex
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+WRITERS = [
+    "distances big.npy -o out.h5",
+    "distances big.npy -o out.tsv",
+    "transform m.h5 big.npy -o out.npy",
+    "transform m.h5 big.npy -o out",
+]
+
+# Runs the command, but stops for good just before its output would take the old one's place.
+STALLING = """
+import contextlib, pathlib, time
+from aimed_cli.io import output
+staged = output.staged
+@contextlib.contextmanager
+def stalling(path):
+    with staged(path) as draft:
+        yield draft
+        pathlib.Path("stalled").touch()
+        time.sleep(60)
+output.staged = stalling
+from aimed_cli.cli.main import main
+main()
+"""
+
+
+def shell(aimed, line):
+    line = line.replace("aimed", shlex.join(aimed.program))
+    return subprocess.run(["bash", "-o", "pipefail", "-c", line], capture_output=True, text=True)
+
+
+def contents(path):
+    files = [path] if path.is_file() else sorted(file for file in path.rglob("*") if file.is_file())
+    return {file: file.read_bytes() for file in files}
+
+
+@pytest.fixture
+def big(aimed):
+    images = np.random.default_rng(0).integers(0, 256, (300, 30, 30), np.uint8)
+    np.save("big.npy", images)
+    np.save("small.npy", images[:3])
+    aimed("fit small.npy -o m.h5 --metric imed")
+
+
+def test_paths_from_find(aimed, model):
+    done = shell(aimed, "find train -name '1-0.png' -print0 | sort -z | aimed distances -0 -")
+    assert done.returncode == 0
+    lines = done.stdout.splitlines()
+    assert lines[0].split("\t") == ["image", *(f"train/{label}/1-0.png" for label in "abc")]
+    assert len(lines) == 4
+
+
+def test_a_closed_pipe_ends_in_silence(aimed, big):
+    done = shell(aimed, "aimed distances big.npy --quiet | head -n 1")
+    assert (done.returncode, done.stderr) == (141, "")
+    assert done.stdout.startswith("image\tbig.npy#0\t")
+
+
+@pytest.mark.parametrize(
+    ("stop", "code"), [(signal.SIGKILL, -9), (signal.SIGINT, 130), (signal.SIGTERM, 143)]
+)
+@pytest.mark.parametrize("line", [WRITERS[0], WRITERS[3]])
+def test_a_killed_writer_leaves_the_earlier_output(aimed, big, line, stop, code):
+    aimed(line.replace("big", "small"))
+    output = Path(line.split()[-1])
+    before = contents(output)
+    process = subprocess.Popen(
+        [sys.executable, "-c", STALLING, *line.split(), "--overwrite", "--quiet"],
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    while not Path("stalled").exists() and process.poll() is None:
+        time.sleep(0.01)
+    process.send_signal(stop)
+    assert (process.communicate()[1], process.returncode) == (b"", code)
+    assert contents(output) == before
+    assert bool(list(Path().glob(".aimed-*"))) == (stop == signal.SIGKILL)
+    aimed(f"{line} --overwrite")
+    assert not list(Path().glob(".aimed-*"))
+
+
+@pytest.mark.parametrize("line", WRITERS)
+def test_a_failed_write_leaves_the_earlier_output(aimed, big, line):
+    aimed(line.replace("big", "small"))
+    output = Path(line.split()[-1])
+    before = contents(output)
+    done = subprocess.run(
+        [*aimed.program, *line.split(), "--overwrite", "--quiet"],
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000)),
+    )
+    assert (done.returncode, done.stderr) == (1, f"Error: Cannot write {output}: File too large.\n")
+    assert contents(output) == before
+    assert not list(Path().glob(".aimed-*"))
+
+
+@pytest.mark.parametrize("output", ["out.h5", "out"])
+def test_runs_aimed_at_one_output_leave_one_whole_result(aimed, big, output):
+    np.save("half.npy", np.load("big.npy")[:150])
+    lines = [f"transform m.h5 {name}.npy -o {output} --overwrite -q" for name in ("big", "half")]
+    processes = [subprocess.Popen([*aimed.program, *line.split()]) for line in lines]
+    assert [process.wait() for process in processes] == [0, 0]
+    names = [row["image"] for row in aimed.table(f"neighbors {output} -k 1")]
+    assert names in ([f"big.npy#{i}" for i in range(300)], [f"half.npy#{i}" for i in range(150)])
+
+
+def test_help_imports_nothing_numerical(aimed):
+    program = [sys.executable, "-X", "importtime", *aimed.program[1:], "--help"]
+    done = subprocess.run(program, capture_output=True, text=True, check=True)
+    assert "typer" in done.stderr
+    assert "numpy" not in done.stderr
