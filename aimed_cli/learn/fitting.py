@@ -12,7 +12,10 @@ from aimed_cli.compute.rows import Rows, Selection, row_bytes, row_size, rows_pe
 from aimed_cli.errors import AimedError, counted
 from aimed_cli.learn.cost import require_feasible
 from aimed_cli.learn.kernel_fit import fit_kernel
+from aimed_cli.learn.sample import Labelled
 from aimed_cli.learn.settings import DEFAULT_SIGMA, Settings
+from aimed_cli.learn.tuning.search import Tuned, tune
+from aimed_cli.learn.whitening_fit import fit_whitening
 from aimed_cli.metric.arrays import as_numbers, prepared, preprocessing_for
 from aimed_cli.metric.imed import sigma_per_axis
 from aimed_cli.metric.model import Model
@@ -77,21 +80,48 @@ def fit_pixels(
     if len(pixels) < 2:
         raise AimedError(f"Fitting needs at least 2 images, and there is {len(pixels)}.")
     require_feasible(settings, preprocessing.size, len(pixels) * preprocessing.n_channels)
+    classes = () if labels is None else tuple(np.unique(labels[labels != ""]).tolist())
     if settings.sample_ratio < 1:
         count = max(2, round(settings.sample_ratio * len(pixels)))
         chosen = np.sort(np.random.default_rng(settings.seed).permutation(len(pixels))[:count])
         pixels = Selection(pixels, chosen)
+        labels, groups = (None if values is None else values[chosen] for values in (labels, groups))
+    data = Labelled(pixels, np.full(len(pixels), "") if labels is None else labels, groups)
+    if settings.needs_labels:
+        _require_labels(data.labels, settings.metric)
 
     mean_image, varies = _survey(pixels)
-    sigma = None if settings.metric is Metric.EUCLIDEAN else settings.sigma or DEFAULT_SIGMA
-    model = Model(
-        settings.metric, preprocessing, settings.precision, len(pixels), mean_image, sigma
-    )
-    if settings.metric.has_kernel:
-        model = fit_kernel(model, pixels, varies, settings, preview=preview)
+    tuned = Tuned(settings)
+    if settings.is_open and (data.labels != "").any():
+        tuned = tune(data, settings, varies)
+    metric = tuned.settings.metric
+    sigma = None if metric is Metric.EUCLIDEAN else tuned.settings.sigma or DEFAULT_SIGMA
+    model = Model(metric, preprocessing, settings.precision, len(pixels), mean_image, sigma)
+    if metric.has_kernel:
+        model = fit_kernel(model, pixels, varies, tuned.settings, preview=preview)
+    elif tuned.recipe:
+        model = fit_whitening(model, data, tuned.recipe, settings.seed)
+
+    model = replace(model, search=tuned.search, classes=classes).with_notes(*tuned.notes)
+    if ignored := replace(settings, metric=metric).ignored:
+        model = model.with_notes(f"{metric.caption} ignores {' and '.join(ignored)}.")
+    if model.identity_note:
+        model = model.with_notes(model.identity_note)
     if preview or not model.sigma:
         return model
     return replace(model, value_range=_value_range(model, pixels))
+
+
+def _require_labels(labels: Array, metric: Metric) -> None:
+    sizes = np.unique(labels[labels != ""], return_counts=True)[1]
+    if len(sizes) < 2 or sizes.max() < 2:
+        found = f"{counted(int(sizes.sum()), 'labelled image')} in "
+        found += counted(len(sizes), "class", "classes")
+        raise AimedError(
+            f"--metric {metric} needs labels for at least 2 classes, with 2 images in one of them, "
+            f"but found {found if len(sizes) else 'no labels'}. Put each class in a subfolder, "
+            "give --labels, or use --metric aimed-c."
+        )
 
 
 def _one_for_each(values: ArrayLike | None, name: str, n_images: int) -> Array | None:

@@ -46,3 +46,22 @@ class Settings:
             )
         if self.seed < 0:
             raise AimedError(f"seed must be 0 or more, not {self.seed}.")
+
+    @property
+    def needs_labels(self) -> bool:
+        return self.metric in (Metric.AIMED_W, Metric.AUTO)
+
+    @property
+    def is_open(self) -> bool:
+        """Whether anything is left for tuning to choose."""
+        if self.metric.has_kernel and not (self.eta or self.mass):
+            return True
+        return self.needs_labels or (self.sigma is None and self.metric is not Metric.EUCLIDEAN)
+
+    @property
+    def ignored(self) -> list[str]:
+        """The options that were given but mean nothing to the metric."""
+        names = [] if self.metric.has_kernel else ["eta", "mass", "window"]
+        if self.metric is Metric.EUCLIDEAN:
+            names.insert(0, "sigma")
+        return [f"--{name}" for name in names if getattr(self, name) is not None]

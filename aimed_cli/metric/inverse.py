@@ -1,5 +1,7 @@
 """Undoing a transform, as far as the noise in its output allows."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from aimed_cli.compute.device import Array
@@ -7,6 +9,7 @@ from aimed_cli.compute.resources import using
 from aimed_cli.metric.imed import unsmoother
 from aimed_cli.metric.model import Model
 from aimed_cli.metric.preprocessing import as_planes, from_planes
+from aimed_cli.metric.whitening import Whitening, curved
 
 # The typical size of an image's fine detail, in gray levels of 0 to 1. Where a gain leaves
 # detail of this size below the noise, Wiener's rule takes the mean image's instead.
@@ -17,9 +20,13 @@ class Inverse:
     """The regularised inverse of a model's linear part, for outputs with errors of size `noise`."""
 
     def __init__(self, model: Model, noise: float | None = None) -> None:
+        self.length = 1.0
+        if isinstance(model.adaptation, Whitening) and model.adaptation.unit_length:
+            self.length = model.adaptation.typical_length
+            model = replace(model, adaptation=replace(model.adaptation, unit_length=False))
         self.model = model
         rounding = np.finfo(model.dtype).eps * np.abs(model.value_range).max()
-        noise = max(noise or 0, float(rounding))
+        noise = self.length * max(noise or 0, float(rounding))
         self.steps = []
         with using(device="cpu"):
             self.origin = model.apply(model.mean_image[None]).astype(float)
@@ -30,18 +37,19 @@ class Inverse:
             self.steps.append(unsmoother(model.preprocessing.size, model.sigma, noise / DETAIL))
 
     def __call__(self, transformed: Array) -> Array:
-        planes = as_planes(transformed - self.origin, float)
+        planes = as_planes(self.length * transformed - self.origin, float)
         with using(device="cpu"):
             for step in self.steps:
                 planes = step(planes)
-        restored: Array = from_planes(planes) + self.model.mean_image
-        return restored.astype(self.model.dtype)
+        restored = from_planes(planes) + curved(self.model.mean_image, self.model.gamma)
+        return curved(restored, 1 / self.model.gamma).astype(self.model.dtype)
 
     def lost_share(self) -> float:
         """Return the share of a random pattern's energy that a round trip fails to bring back."""
         pattern = DETAIL * self._white_noise()
         image = self.model.mean_image + pattern
-        return float(np.sum((self(self.model.apply(image)) - image) ** 2) / np.sum(pattern**2))
+        restored = self(self.model.apply(image) / self.length)
+        return float(np.sum((restored - image) ** 2) / np.sum(pattern**2))
 
     def _white_noise(self) -> Array:
         return np.random.default_rng(0).standard_normal((1, *self.model.mean_image.shape))

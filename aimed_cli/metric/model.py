@@ -21,9 +21,15 @@ from aimed_cli.metric.dense import DenseMasks
 from aimed_cli.metric.imed import smooth
 from aimed_cli.metric.preprocessing import Preprocessing, as_planes, as_unit, from_planes
 from aimed_cli.metric.twins import digests_of, unify
+from aimed_cli.metric.whitening import Whitening, curved
 
-# A dense root is read from memory once for each block, so blocks must be long enough to pay.
+# A dense matrix is read from memory once for each block, so blocks must be long enough to pay.
 IMAGES_PER_DENSE_BLOCK = 256
+VALUES_PER_DENSE_BLOCK = 2**23
+
+# At or below these, a pixel's neighbours have a few hundredths of its own weight in all.
+TRIVIAL_SIGMA = 0.3
+TRIVIAL_MASS = 1.05
 
 
 class Adaptation(Protocol):
@@ -72,6 +78,8 @@ class Model:
     value_range: tuple[float, float] = (0.0, 1.0)  # of transformed images, for PNG exports
     search: Search | None = field(default=None, repr=False)
     notes: tuple[str, ...] = field(default=(), repr=False)
+    gamma: float = 1.0  # AIMED-W raises gray levels to this power before G^½
+    classes: tuple[str, ...] = field(default=(), repr=False)  # the training labels, sorted
 
     def transform(self, images: ArrayLike) -> Array:
         """Return the images mapped so that Euclidean distance between them is the metric.
@@ -96,7 +104,8 @@ class Model:
         """Return images with gray levels of about 0 to 1 that transform to the given ones.
 
         Detail that the transform damps below `noise`, the size of the errors in `transformed`,
-        is lost. By default that is the rounding of the model's precision.
+        is lost. By default that is the rounding of the model's precision. If AIMED-W scales to unit
+        length, each image comes back at the training images' typical distance from their mean.
         """
         from aimed_cli.metric.inverse import Inverse
 
@@ -107,7 +116,7 @@ class Model:
         """Return the weights with which input pixels make this output pixel, as an image.
 
         That is the pixel's row of K^½G^½ (the paper's Fig. 2) or, without `whole`, of the last
-        step alone (Figs. 3 and 8).
+        step alone (Figs. 3 and 8). AIMED-W's masks are those of its linear part.
         """
         height, width = size = self.preprocessing.size
         if not (0 <= row < height and 0 <= col < width):
@@ -133,20 +142,45 @@ class Model:
     def dtype(self) -> np.dtype[np.floating]:
         return np.dtype(self.precision.value)
 
+    @property
+    def parameters(self) -> dict[str, float | bool | tuple[float, ...]]:
+        """The parameters that this metric has, named as in the search's table."""
+        values = {"sigma": self.sigma, "eta": self.eta, "mass": self.mass, "window": self.window}
+        if isinstance(self.adaptation, Whitening):
+            values["gamma"] = self.gamma
+            for name in ("mirror", "ridge", "stretch", "unit_length"):
+                values[name] = getattr(self.adaptation, name)
+        return {name: value for name, value in values.items() if value is not None}
+
+    @property
+    def identity_note(self) -> str | None:
+        """A sentence to show if tuning chose masks that are all but single pixels."""
+        if not (self.search and self.sigma) or self.metric is Metric.AIMED_W:
+            return None
+        smooths, mixes = max(self.sigma) > TRIVIAL_SIGMA, (self.mass or 1) > TRIVIAL_MASS
+        if mixes or (smooths and self.metric is Metric.IMED):
+            return None
+        found = "K all but the identity, which is IMED" if smooths else "all but the identity"
+        options = "--sigma and --eta" if self.metric.has_kernel else "--sigma"
+        return (
+            f"Tuning left {self.metric.caption} {'with ' * smooths}{found}, so its masks are "
+            f"single pixels. To see the method at work, give {options}, or --no-labels."
+        )
+
     @cached_property
     def fingerprint(self) -> str:
         """A hash of all that decides the transform, to tell models apart."""
         digest = xxh3_128()
         parts = [self.preprocessing, self.adaptation] if self.adaptation else [self.preprocessing]
         values = [getattr(part, item.name) for part in parts for item in fields(part)]
-        for value in (self.metric, self.precision, self.sigma, *values):
+        for value in (self.metric, self.precision, self.sigma, self.gamma, *values):
             is_array = isinstance(value, np.ndarray)
             digest.update(np.ascontiguousarray(value).data if is_array else f"{value};".encode())
         return digest.hexdigest()
 
     def apply(self, pixels: Array) -> Array:
         """Transform one block of prepared pixels."""
-        planes = as_planes(to_device(pixels), self.dtype)
+        planes = curved(as_planes(to_device(pixels), self.dtype), self.gamma)
         if self.sigma:
             planes = smooth(planes, self.sigma)
         if self.adaptation:
@@ -165,5 +199,7 @@ class Model:
         return replace(self, notes=(*self.notes, *notes))
 
     def _step(self, pixels: Rows) -> int:
-        at_least = IMAGES_PER_DENSE_BLOCK if isinstance(self.adaptation, DenseMasks) else 1
+        at_least = 1
+        if isinstance(self.adaptation, DenseMasks | Whitening):
+            at_least = min(IMAGES_PER_DENSE_BLOCK, 1 + VALUES_PER_DENSE_BLOCK // row_size(pixels))
         return rows_per_block(5 * self.dtype.itemsize * row_size(pixels), at_least)

@@ -1,0 +1,86 @@
+"""A sample of the labelled images that is small enough to work on in memory."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from aimed_cli.compute.device import Array, array_module, to_device
+from aimed_cli.compute.resources import current
+from aimed_cli.compute.rows import Rows, row_size, rows_per_block, spans
+from aimed_cli.compute.workers import map_threads
+from aimed_cli.learn.folds import codes_of, stratified_sample
+from aimed_cli.metric.imed import smooth
+from aimed_cli.metric.preprocessing import as_planes
+from aimed_cli.metric.twins import digests_of
+from aimed_cli.metric.whitening import curved, mirrored
+
+# The rest of the budget is for the whole set's pixels and for blocks.
+MEMORY_SHARE = 0.5
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """Training images with their labels, "" where unknown."""
+
+    pixels: Rows
+    labels: Array
+    groups: Array | None
+
+    def sample(self, count: int, seed: int) -> Sample:
+        """Return at most `count` labelled images, no two of them identical.
+
+        A copy of an image would be its nearest neighbour under any metric, and so teach nothing.
+        """
+        known = np.flatnonzero(self.labels != "")
+        chosen = known[stratified_sample(self.labels[known], count, seed)]
+        pixels = self.pixels[chosen]
+        distinct = np.sort(np.unique(digests_of(pixels), return_index=True)[1])
+        if len(distinct) < len(chosen):
+            pixels, chosen = pixels[distinct], chosen[distinct]
+        groups = chosen if self.groups is None else self.groups[chosen]
+        return Sample(pixels, codes_of(self.labels[chosen]), codes_of(groups))
+
+    def unlabelled(self, count: int, seed: int) -> Array:
+        """Return at most `count` of the images that have no label."""
+        unknown = np.random.default_rng(seed).permutation(np.flatnonzero(self.labels == ""))
+        return self.pixels[np.sort(unknown[:count])]
+
+    def affordable(self, count: int, bytes_per_value: int, bytes_per_pair: int) -> int:
+        """Return `count`, or as many fewer images as the memory budget asks."""
+        n_values, count = row_size(self.pixels), min(count, len(self.pixels))
+        allowed = MEMORY_SHARE * current().memory
+        while count * (bytes_per_value * n_values + bytes_per_pair * count) > allowed:
+            count = int(0.9 * count)
+        return count
+
+
+@dataclass(frozen=True)
+class Sample:
+    pixels: Array
+    classes: Array
+    groups: Array  # without groups, each image is its own
+
+    def __len__(self) -> int:
+        return len(self.pixels)
+
+
+def smoothed_planes(
+    pixels: Array,
+    sigma: tuple[float, ...] | None,
+    gamma: float = 1.0,
+    mirror: float = 0.0,
+    dtype: DTypeLike = np.float32,
+) -> Array:
+    """Return images after a metric's fixed steps, as a new array of planes on the device."""
+    first = as_planes(to_device(pixels[:1]), dtype)
+    planes: Array = array_module(first).empty((len(pixels), *first.shape[1:]), dtype)
+
+    def fill(span: slice) -> None:
+        block = curved(as_planes(to_device(pixels[span]), dtype), gamma)
+        planes[span] = mirrored(smooth(block, sigma) if sigma else block, mirror)
+
+    list(map_threads(fill, spans(len(pixels), rows_per_block(5 * first.nbytes))))
+    return planes

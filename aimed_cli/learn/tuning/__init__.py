@@ -1,0 +1,1 @@
+"""Choosing a metric and its parameters by cross-validation on the training images."""

@@ -1,0 +1,68 @@
+"""Fitting AIMED-W with known parameters."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from aimed_cli.compute.device import array_module, to_host
+from aimed_cli.compute.linalg import eigen
+from aimed_cli.compute.resources import progress
+from aimed_cli.compute.rows import row_size
+from aimed_cli.learn.sample import Labelled, smoothed_planes
+from aimed_cli.metric.model import Model
+from aimed_cli.metric.scatter import Scatter, Span
+from aimed_cli.metric.whitening import Whitening
+
+# Finding neighbours takes time in the square of the number of images.
+MOST_IMAGES = 12_000
+
+# The eigenvectors take time in the cube of the smaller of image count and pixel count.
+MOST_AXES = 4_096
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """AIMED-W's parameters, other than σ."""
+
+    gamma: float = 1.0
+    mirror: float = 0.0
+    ridge: float = 1.0
+    stretch: float = 0.0
+    unit_length: bool = False
+
+
+def fit_whitening(base: Model, data: Labelled, recipe: Recipe, seed: int) -> Model:
+    """Add the learned step to an IMED model."""
+    n_values = row_size(data.pixels)
+    sample = data.sample(sample_size(data, base.dtype.itemsize), seed)
+    with progress("Learning what varies within classes"):
+        planes = smoothed_planes(sample.pixels, base.sigma, recipe.gamma, recipe.mirror, base.dtype)
+        mean = planes.mean(axis=0, dtype=np.float64).astype(base.dtype)
+        planes -= mean
+        span = Span.of(planes.reshape(len(sample), n_values))
+        scatter = Scatter.of(span.coordinates, sample.classes, sample.groups, n_values)
+
+        damping = scatter.damping(recipe.ridge).astype(np.float64)
+        form = array_module(planes).eye(len(damping))
+        form += recipe.stretch * scatter.emphasis(recipe.ridge)
+        squared_gains, turn = eigen(form * damping * damping[:, None])
+        axes, gains = (scatter.axes @ turn).astype(base.dtype), squared_gains**0.5
+        mean_square = float(((span.coordinates @ axes) ** 2).mean(axis=0) @ squared_gains)
+
+    whitening = Whitening(
+        to_host(mean),
+        np.ascontiguousarray(to_host(span.expand(axes.T))),
+        to_host(gains).astype(base.dtype),
+        recipe.mirror,
+        recipe.ridge,
+        recipe.stretch,
+        recipe.unit_length,
+        mean_square**0.5,
+    )
+    return replace(base, gamma=recipe.gamma, adaptation=whitening)
+
+
+def sample_size(data: Labelled, itemsize: int) -> int:
+    n_values = row_size(data.pixels)
+    count = MOST_IMAGES if n_values <= MOST_AXES else MOST_AXES
+    return data.affordable(count, 3 * itemsize, 0)
