@@ -4,7 +4,7 @@ import numpy as np
 
 from aimed_cli.compute.device import Array
 
-# Steps of 6%. Never below 1: held-out data may soften the model's own probabilities, not harden them.
+# Steps of 6%. Never below 1: held-out data may only soften the probabilities.
 TEMPERATURES = np.geomspace(1, 1e6, 241)
 
 

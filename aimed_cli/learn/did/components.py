@@ -19,7 +19,7 @@ TOLERANCE = 1e-5
 
 
 def find_components(points: Array, ridge: float, random: np.random.Generator) -> Array:
-    """Return each point's component, numbered from 0. `ridge` is added to every variance."""
+    """Return the number of each point's component. `ridge` is added to every variance."""
     count, dimension = points.shape
     start = min(MOST_COMPONENTS, int((count - 1) / (_parameters(dimension) / 2)))
     centred = points - points.mean(axis=0)
@@ -33,7 +33,7 @@ def find_components(points: Array, ridge: float, random: np.random.Generator) ->
         if cost < lowest_cost:
             best, lowest_cost = mixture.assignment(), cost
         if len(mixture.weights) == 1:
-            return np.unique(best, return_inverse=True)[1]
+            return best
         mixture.delete(int(mixture.weights.argmin()))
 
 

@@ -80,9 +80,18 @@ class Embedding:
 
     @classmethod
     def spanned_by(
-        cls, landmarks: Array, among: Array, *, saturate: bool, all_axes: bool = False
+        cls,
+        landmarks: Array,
+        among: Array,
+        *,
+        saturate: bool,
+        all_axes: bool = False,
+        classes: int = 1,
     ) -> Embedding:
-        """Embed the landmarks alone, given the valid distances among them."""
+        """Embed the landmarks alone, given the valid distances among them.
+
+        However few the landmarks, there may be as many axes as it takes to keep `classes` apart.
+        """
         saturation = float(np.square(among, dtype=np.float64).mean()) if saturate else 0.0
         gram = _squares(among, saturation)
         # By Weyl's inequality, rounding the distances moves no eigenvalue further than this.
@@ -99,7 +108,7 @@ class Embedding:
         axes = np.argsort(-np.abs(values), kind="stable")[: np.count_nonzero(values)]
         if not all_axes:
             axes = axes[np.abs(values[axes]) >= WEAKEST_AXIS * most_negative]
-            axes = axes[: min(MAX_AXES, len(among) // 2)]
+            axes = axes[: min(MAX_AXES, max(len(among) // 2, classes - 1))]
         vectors = vectors[:, axes]
         # LAPACK's signs are arbitrary, and differ between machines.
         vectors *= np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(len(axes))])

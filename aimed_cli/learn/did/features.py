@@ -16,7 +16,7 @@ PREPROCESSING = Preprocessing((128, 128), Color.RGB, resampling="bicubic")
 FEATURE_NAMES = (*color.NAMES, *texture.NAMES, *edges.NAMES)
 
 # Fewer images at a time and threads wait for the interpreter; more, and they leave the cache.
-BATCH = 8
+BATCH = 4
 
 # An image's pixels in the widest type, and its float32 working planes.
 BYTES_PER_IMAGE = PREPROCESSING.n_pixels * (3 * 8 + 16 * 4)
@@ -36,7 +36,7 @@ def extract_features(images: Rows) -> Iterator[Array]:
         raise AimedError(
             f"Features need uint8 or uint16 pixels, or floats from 0 to 1, not {images.dtype}."
         )
-    step = rows_per_block(BYTES_PER_IMAGE, at_least=4 * BATCH)
+    step = rows_per_block(BYTES_PER_IMAGE, at_least=8 * BATCH)
     return stream(_describe_block, images, step, "Extracting features")
 
 

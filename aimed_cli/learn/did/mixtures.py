@@ -10,14 +10,12 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from aimed_cli.compute.device import Array
 from aimed_cli.compute.resources import progress
-from aimed_cli.compute.rows import spans
-from aimed_cli.compute.workers import map_processes, map_threads
+from aimed_cli.compute.workers import map_threads
 from aimed_cli.learn.did.components import find_components
 
 SEARCH_AXES = 10
@@ -29,9 +27,6 @@ SHRINKAGE = 0.1  # γ
 # The least variance within components, as a share of the whole set's. It gives a scale to sets
 # whose classes are single points.
 LEAST_SPREAD = 1e-6
-
-# Enough work to be worth sending to another process.
-POINTS_PER_TASK = 2_000
 
 
 @dataclass(frozen=True)
@@ -87,22 +82,18 @@ def _split_classes(leading: Array, classes: Sequence[Array], seed: int) -> list[
     """Return, for each class, the indices of each component's members."""
     if not leading.size:
         return [[members] for members in classes]
-    search = partial(_search, SEARCH_RIDGE * float(leading.var(axis=0).mean()), seed)
-    step = math.ceil(POINTS_PER_TASK * len(classes) / len(leading))
-    tasks = ([leading[members] for members in classes[span]] for span in spans(len(classes), step))
-    assignments: list[Array] = []
+    ridge = SEARCH_RIDGE * float(leading.var(axis=0).mean())
+
+    def split(members: Array) -> list[Array]:
+        assignment = find_components(leading[members], ridge, np.random.default_rng(seed))
+        return [members[assignment == number] for number in np.unique(assignment)]
+
+    groups = []
     with progress("Fitting mixtures", len(classes)) as advance:
-        for found in map_processes(search, tasks):
-            assignments += found
-            advance(len(found))
-    return [
-        [members[assignment == number] for number in range(assignment.max() + 1)]
-        for members, assignment in zip(classes, assignments, strict=True)
-    ]
-
-
-def _search(ridge: float, seed: int, classes: list[Array]) -> list[Array]:
-    return [find_components(points, ridge, np.random.default_rng(seed)) for points in classes]
+        for parts in map_threads(split, classes):
+            groups.append(parts)
+            advance(1)
+    return groups
 
 
 def _shared_covariance(points: Array, groups: list[list[Array]], shrinkage: float) -> Array:

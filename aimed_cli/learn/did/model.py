@@ -124,7 +124,7 @@ class DIDModel:
     def _fit(cls, reference: Reference, labels: Array, settings: Settings) -> DIDModel:
         classes, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
         members = np.split(np.argsort(codes, kind="stable"), np.cumsum(sizes)[:-1])
-        embedding = _embed(reference, settings)
+        embedding = _embed(reference, len(classes), settings)
         points, centers, shrinkage = embedding.coordinates, None, SHRINKAGE
         if settings.prototypes and points.size:
             centers = prototypes.find(points[embedding.landmarks], settings.seed)
@@ -224,10 +224,11 @@ class DIDModel:
         return np.concatenate(list(map_threads(mark, strips)))
 
 
-def _embed(reference: Reference, settings: Settings) -> Embedding:
+def _embed(reference: Reference, classes: int, settings: Settings) -> Embedding:
     count = len(reference.rows)
     landmarks = choose_landmarks(count, settings.max_landmarks, settings.seed)
-    space = Embedding.spanned_by(landmarks, reference.among(landmarks), saturate=settings.saturate)
+    among = reference.among(landmarks)
+    space = Embedding.spanned_by(landmarks, among, saturate=settings.saturate, classes=classes)
     if len(landmarks) == count:
         return space
     shape = count, space.coordinates.shape[1]
