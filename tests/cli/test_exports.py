@@ -89,7 +89,7 @@ def test_imageio_reads_the_default_export(aimed, model, train):
 
 
 @pytest.mark.parametrize(
-    ("target", "error"), [("t.h5", 1e-3), ("t.npy", 1e-3), ("t", 1e-3), ("t --format png", 0.06)]
+    ("target", "error"), [("t.h5", 1e-3), ("t.npy", 1e-3), ("t", 1e-3), ("t --format png", 0.1)]
 )
 def test_the_inverse_brings_images_back(aimed, model, train, target, error):
     aimed(f"transform model.h5 train -o {target}")

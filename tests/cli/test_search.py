@@ -20,13 +20,13 @@ def names_in(folder):
 def test_neighbours_are_those_of_brute_force(aimed, train, test, measure, scipy_name):
     rows = aimed.table(f"neighbors test --against train -k 3 --measure {measure}")
     matrix = cdist(test.reshape(9, -1) / 255, train.reshape(24, -1) / 255, scipy_name)
-    assert [(row["image"], row["rank"], row["neighbor"]) for row in rows] == [
-        (name, str(rank + 1), names_in("train")[index])
-        for name, distances in zip(names_in("test"), matrix, strict=True)
-        for rank, index in enumerate(np.argsort(distances)[:3])
+    ranks = [(name, rank) for name in names_in("test") for rank in "123"]
+    assert [(row["image"], row["rank"]) for row in rows] == ranks
+    named = [
+        matrix[at // 3, names_in("train").index(row["neighbor"])] for at, row in enumerate(rows)
     ]
-    found = [float(row["distance"]) for row in rows]
-    np.testing.assert_allclose(found, np.sort(matrix)[:, :3].ravel(), rtol=1e-4)
+    for found in (named, [float(row["distance"]) for row in rows]):
+        np.testing.assert_allclose(found, np.sort(matrix)[:, :3].ravel(), rtol=1e-4)
 
 
 def test_radius_zero_lists_duplicates_and_no_image_itself(aimed, model):
