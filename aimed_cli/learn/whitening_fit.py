@@ -34,7 +34,8 @@ class Recipe:
 def fit_whitening(base: Model, data: Labelled, recipe: Recipe, seed: int) -> Model:
     """Add the learned step to an IMED model."""
     n_values = row_size(data.pixels)
-    sample = data.sample(sample_size(data, base.dtype.itemsize), seed)
+    count = _sample_size(data, base.dtype.itemsize)
+    sample = data.sample(count, seed)
     with progress("Learning what varies within classes"):
         planes = smoothed_planes(sample.pixels, base.sigma, recipe.gamma, recipe.mirror, base.dtype)
         mean = planes.mean(axis=0, dtype=np.float64).astype(base.dtype)
@@ -59,10 +60,15 @@ def fit_whitening(base: Model, data: Labelled, recipe: Recipe, seed: int) -> Mod
         recipe.unit_length,
         mean_square**0.5,
     )
-    return replace(base, gamma=recipe.gamma, adaptation=whitening)
+    model = replace(base, gamma=recipe.gamma, adaptation=whitening)
+    if count < (n_labelled := np.count_nonzero(data.labels != "")):
+        return model.with_notes(
+            f"AIMED-W learned from a sample: {count:,} of the {n_labelled:,} labelled images."
+        )
+    return model
 
 
-def sample_size(data: Labelled, itemsize: int) -> int:
+def _sample_size(data: Labelled, itemsize: int) -> int:
     n_values = row_size(data.pixels)
     count = MOST_IMAGES if n_values <= MOST_AXES else MOST_AXES
     return data.affordable(count, 3 * itemsize, 0)

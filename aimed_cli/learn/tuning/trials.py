@@ -13,7 +13,7 @@ from aimed_cli.learn.whitening_fit import Recipe
 SOFTNESS = 0.25
 
 # A gain over Euclidean distance is discounted by this many of its standard errors.
-CAUTION = 0.5
+CAUTION = 1.0
 
 
 @dataclass(frozen=True, eq=False)

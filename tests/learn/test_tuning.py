@@ -1,0 +1,227 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+
+import aimed_cli
+from aimed_cli import AimedError
+from aimed_cli.choices import Metric
+from aimed_cli.learn.sample import Labelled
+from aimed_cli.learn.tuning import kernels
+from aimed_cli.learn.tuning.trials import Trial, best_of
+from aimed_cli.learn.tuning.validation import Validation
+from aimed_cli.learn.tuning.whitened import trials_at
+from aimed_cli.learn.whitening_fit import Recipe, fit_whitening
+from tests import oracles
+from tests.oracles import smooth_images
+
+TUNED = ["imed", "aimed-d", "aimed-c", "aimed-w", "auto"]
+
+
+def shifted(count, seed=0):
+    """Dots that move about the place of their class, so that smoothing helps."""
+    random, labels = np.random.default_rng(seed), np.arange(count) % 4
+    images = 0.1 + 0.2 * random.random((count, 10, 10))
+    rows, columns = 5 * np.array(divmod(labels, 2)) + random.integers(0, 4, (2, count))
+    images[np.arange(count), rows, columns] = 1
+    return images, labels
+
+
+def lit(count, seed=0):
+    """Faint textures under strong, smooth lighting, so that smoothing hurts."""
+    random, labels = np.random.default_rng(seed), np.arange(count) % 4
+    textures = np.random.default_rng(9).random((4, 8, 8))
+    ramps = np.indices((8, 8)) / 7
+    lighting = np.tensordot(random.random((count, 2)), ramps, 1) + random.random((count, 1, 1))
+    return 0.3 * lighting + 0.04 * textures[labels] + 0.01 * random.random((count, 8, 8)), labels
+
+
+def held_out_error(model, train, labels, test, truth):
+    vectors = (model.transform(images).reshape(len(images), -1) for images in (test, train))
+    return np.mean(labels[cdist(*vectors).argmin(axis=1)] != truth)
+
+
+def error_within(distances, labels, groups):
+    distances[groups[:, None] == groups] = np.inf
+    return np.mean(labels[distances.argmin(axis=1)] != labels)
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+@pytest.mark.parametrize("shape", [(7, 6), (5, 4, 3)])
+@pytest.mark.parametrize("metric", ["imed", "aimed-d", "aimed-c"])
+def test_the_table_holds_the_errors_of_the_papers_equations(metric, shape, grouped):
+    images, labels = smooth_images(30, shape), np.arange(30) % 3
+    groups = np.arange(30) // (5 if grouped else 1)
+    search = aimed_cli.fit(images, labels, metric, groups=groups).search
+    assert set(search.table["sigma"]) == {0.1, 0.25, 0.5, 1, 1.5, 2, 2.5}
+    for sigma, eta, error in zip(*map(search.table.get, ("sigma", "eta", "error")), strict=True):
+        distances = oracles.distances(metric, images, images, sigma, eta)
+        assert error == error_within(distances, labels, groups)
+    flat = images.reshape(30, -1)
+    assert search.euclidean_error == error_within(cdist(flat, flat), labels, groups)
+
+
+def test_each_fold_of_aimed_w_is_a_fit_to_the_other_folds():
+    images, labels = smooth_images(24, (6, 5)), (np.arange(24) % 3).astype(str)
+    validation = Validation(Labelled(images, labels, None).sample(24, 0), 0, refits=True)
+    judges, base = validation.folds(), aimed_cli.fit(images, None, "imed", 1)
+    for trial in trials_at(validation.sample, judges, (1, 1), Recipe(0.5, 0.6))[::5]:
+        for judge in judges[:3]:
+            train, held = judge.gallery, judge.queries
+            model = fit_whitening(
+                base, Labelled(images[train], labels[train], None), trial.recipe, 0
+            )
+            vectors = model.transform(images).reshape(24, -1)
+            apart, same = cdist(vectors[held], vectors[train]), labels[held, None] == labels[train]
+            own, rival = (np.where(kind, apart, np.inf).min(axis=1) for kind in (same, ~same))
+            np.testing.assert_allclose(trial.margins[held], np.log(own / rival), atol=1e-3)
+
+
+@pytest.mark.parametrize("metric", TUNED)
+def test_tuning_finds_the_smoothing_that_shifts_need(metric):
+    train, test = shifted(40), shifted(200, seed=1)
+    model = aimed_cli.fit(*train, metric)
+    plain = held_out_error(aimed_cli.fit(*train, "euclidean"), *train, *test)
+    assert held_out_error(model, *train, *test) < plain / 2
+    assert model.search.table["sigma"][model.search.chosen] == model.sigma[0]
+    assert model.search.table["metric"][model.search.chosen] == model.metric != "auto"
+
+
+def test_under_harsh_lighting_the_papers_metric_gives_way_to_aimed_w():
+    train, test = lit(40), lit(200, seed=1)
+    imed, auto = (aimed_cli.fit(*train, metric) for metric in ("imed", "auto"))
+    assert "--sigma" in imed.identity_note
+    assert imed.identity_note in imed.notes
+    assert any("--metric auto" in note for note in imed.notes)
+    assert (auto.metric, auto.notes) == ("aimed-w", ())
+    assert set(auto.search.table["metric"]) == {"euclidean", *TUNED} - {"auto"}
+    assert held_out_error(auto, *train, *test) < 0.05 < 0.3 < held_out_error(imed, *train, *test)
+
+
+@pytest.mark.parametrize("copies", [1, 3])
+@pytest.mark.parametrize("metric", ["aimed-c", "aimed-w"])
+def test_shuffled_labels_stay_at_chance_even_among_duplicates(metric, copies):
+    images, labels = shifted(240)
+    labels = np.random.default_rng(1).permutation(labels)
+    model = aimed_cli.fit(np.tile(images, (copies, 1, 1)), np.tile(labels, copies), metric)
+    assert model.search.table["error"].min() > 0.63
+    assert model.search.scheme.endswith("240 images")
+
+
+@pytest.mark.parametrize("metric", ["imed", "aimed-w"])
+def test_groups_keep_near_copies_from_answering_for_each_other(metric):
+    random, groups = np.random.default_rng(0), np.arange(120) // 3
+    images = random.random((40, 5, 5))[groups] * 0.9 + 0.01 * random.random((120, 5, 5))
+    assert aimed_cli.fit(images, groups % 4, metric).search.error == 0
+    assert aimed_cli.fit(images, groups % 4, metric, groups=groups).search.error > 0.45
+
+
+@pytest.mark.parametrize("given", [{"sigma": (0.7, 1.2)}, {"eta": 40.0}, {"mass": 2.5}])
+def test_what_is_given_stays_and_the_rest_is_tuned(given):
+    model = aimed_cli.fit(*shifted(40), **given)
+    ((name, value),) = given.items()
+    assert getattr(model, name) == pytest.approx(value, rel=1e-4)
+    assert len(set(model.search.table[name])) == 1 < len(model.search.table[name])
+
+
+def test_nothing_is_tuned_without_labels_or_with_all_given():
+    images, labels = shifted(40)
+    assert aimed_cli.fit(images, labels, sigma=1, eta=9).search is None
+    model = aimed_cli.fit(images, [""] * 40)
+    assert (model.search, model.sigma, model.notes) == (None, (1, 1), ())
+
+
+def test_unlabelled_images_serve_the_sums_but_are_no_class():
+    images, labels = shifted(60)
+    model = aimed_cli.fit(images, np.where(np.arange(60) < 24, labels.astype(str), ""), "aimed-d")
+    assert model.classes == ("0", "1", "2", "3")
+    assert model.search.scheme.endswith("24 images")
+    assert model.search.table["eta"][model.search.chosen] == pytest.approx(model.eta, rel=0.01)
+    same = aimed_cli.fit(images, None, "aimed-d", model.sigma, model.eta)
+    assert same.fingerprint == model.fingerprint
+
+
+def test_a_window_over_the_whole_image_tunes_as_the_exact_metric():
+    images, labels = smooth_images(40, (4, 4)), np.arange(40) % 3
+    exact, windowed = (aimed_cli.fit(images, labels, window=size).search for size in (None, 7))
+    np.testing.assert_array_equal(windowed.table["error"], exact.table["error"])
+    np.testing.assert_allclose(windowed.table["eta"], exact.table["eta"], rtol=1e-2)
+
+
+def test_some_rows_of_k_stand_for_all(monkeypatch):
+    images, labels = smooth_images(30, (20, 20)), (np.arange(30) % 3).astype(str)
+    validation = Validation(Labelled(images, labels, None).sample(30, 0), 0, refits=False)
+    settings = aimed_cli.learn.settings.Settings(mass=3)
+    arguments = (validation, settings, (1.5, 1.5), images[:0], np.ones((20, 20), bool), 30)
+    (exact,) = kernels.kernel_trials(*arguments)
+    monkeypatch.setattr(kernels, "MOST_ROWS", 130)
+    (estimate,) = kernels.kernel_trials(*arguments)
+    assert 0.9 < np.corrcoef(exact.margins, estimate.margins)[0, 1] < 0.99999
+
+
+def test_clear_wins_beat_one_lucky_image():
+    margins = np.linspace(-1, 0.2, 50)
+    euclidean, clear = (Trial(Metric.IMED, values) for values in (margins, margins - 0.1))
+    lucky = Trial(Metric.IMED, np.where(np.arange(50) < 47, -1e-3, 0.2))
+    assert lucky.error < clear.error
+    assert best_of([lucky, clear], euclidean) is clear
+
+
+@pytest.mark.parametrize("metric", TUNED)
+def test_too_few_labels_fall_back_to_defaults_and_say_so(metric):
+    model = aimed_cli.fit(*shifted(8), metric)
+    assert (model.search, model.sigma) == (None, (1, 1))
+    assert "too few to tune" in model.notes[0]
+
+
+@pytest.mark.parametrize("metric", TUNED)
+@pytest.mark.parametrize("images", [np.zeros((30, 4, 4)), np.linspace(0, 1, 30).reshape(30, 1, 1)])
+def test_degenerate_images_give_finite_results(images, metric):
+    assert np.isfinite(aimed_cli.fit(images, np.arange(30) % 2, metric).transform(images)).all()
+
+
+@pytest.mark.parametrize("labels", [None, [""] * 6, ["a"] * 6, list("abcdef")])
+@pytest.mark.parametrize("metric", ["aimed-w", "auto"])
+def test_unusable_labels_are_refused_where_they_are_needed(metric, labels):
+    with pytest.raises(AimedError, match=f"--metric {metric} needs labels"):
+        aimed_cli.fit(smooth_images(6, (4, 4)), labels, metric)
+
+
+def test_ignored_options_are_named():
+    model = aimed_cli.fit(smooth_images(4, (4, 4)), None, "imed", eta=3, window=3)
+    assert model.notes == ("IMED ignores --eta and --window.",)
+
+
+def test_auto_keeps_to_the_budget_and_names_what_it_left_out():
+    images, labels = smooth_images(24, (48, 48)), np.arange(24) % 2
+    tracemalloc.start()
+    with aimed_cli.using(memory="16M"):
+        model = aimed_cli.fit(images, labels, "auto")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 16 * 2**20
+    assert set(model.search.table["metric"]) == {"euclidean", "imed", "aimed-w"}
+    assert "AIMED-C and AIMED-D were not tried" in model.notes[0]
+
+
+def test_the_seed_decides_and_the_job_count_does_not():
+    def errors(seed, jobs):
+        with aimed_cli.using(jobs=jobs):
+            return aimed_cli.fit(*shifted(30), "aimed-w", 0.3, seed=seed).search.table["error"]
+
+    assert errors(1, 1).tolist() == errors(1, 2).tolist() != errors(2, 1).tolist()
+
+
+@pytest.mark.parametrize("options", [{}, {"window": 3}, {"metric": "aimed-w"}])
+@pytest.mark.parametrize("count", [24, 80])
+def test_a_gpu_tunes_as_the_processor_does(gpu, count, options):
+    images, labels = lit(count)
+    on_gpu = aimed_cli.fit(images, labels, **options)
+    result = on_gpu.transform(images)
+    with aimed_cli.using(device="cpu"):
+        on_cpu = aimed_cli.fit(images, labels, **options)
+        np.testing.assert_allclose(result, on_cpu.transform(images), atol=1e-3)
+    np.testing.assert_allclose(
+        on_gpu.search.table["error"], on_cpu.search.table["error"], atol=0.05
+    )

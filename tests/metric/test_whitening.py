@@ -1,0 +1,139 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
+
+import aimed_cli
+from aimed_cli.learn import whitening_fit
+from aimed_cli.learn.sample import Labelled
+from aimed_cli.learn.whitening_fit import Recipe, fit_whitening
+from tests import oracles
+from tests.oracles import smooth_images
+
+FULL = Recipe(gamma=0.5, mirror=0.6, ridge=2.0, stretch=4.0)
+
+
+def fitted(images, labels, recipe, groups=None, precision="float64"):
+    base = aimed_cli.fit(images, None, "imed", 0.8, precision=precision)
+    return fit_whitening(base, Labelled(images, labels.astype(str), groups), recipe, 0)
+
+
+def flat(images):
+    """One row for each image, channel after channel."""
+    return oracles.samples(images).reshape(len(images), -1)
+
+
+def written_out(images, labels, recipe, groups=None):
+    """Return AIMED-W's matrix and mean, by the steps of its documentation."""
+    size, n_channels = images.shape[1:3], images[0, 0, 0].size
+    identity = np.eye(size[0] * size[1])
+    flip = identity[np.arange(len(identity)).reshape(size)[:, ::-1].ravel()]
+    front = (identity - recipe.mirror * (identity - flip) / 2) @ oracles.root(
+        oracles.spatial_matrix(size, 0.8)
+    )
+    front = np.kron(np.eye(n_channels), front)
+    u = flat(images) ** recipe.gamma @ front.T
+    groups = np.arange(len(u)) if groups is None else groups
+
+    within, between = np.zeros((2, len(front), len(front)))
+    for i, order in enumerate(np.argsort(cdist(u, u))):
+        for total, same in ((within, True), (between, False)):
+            others = [j for j in order if groups[j] != groups[i]]
+            for j in [j for j in others if (labels[j] == labels[i]) == same][:3]:
+                total += np.outer(u[i] - u[j], u[i] - u[j])
+    identity = np.eye(len(front))
+    scale = recipe.ridge * np.trace(within) / len(within)
+    damp = np.linalg.inv(oracles.root(identity + within / scale))
+    rivals = damp @ between @ damp
+    emphasis = rivals * np.trace(rivals) / np.trace(rivals @ rivals)
+    learned = oracles.root(damp @ (identity + recipe.stretch * emphasis) @ damp)
+    return learned @ front, (flat(images) ** recipe.gamma).mean(axis=0)
+
+
+@given(
+    shape=st.sampled_from([(6, 5), (1, 7), (4, 3, 3), (9, 8)]),
+    count=st.integers(6, 50),
+    recipe=st.builds(
+        Recipe,
+        st.sampled_from([1, 0.5]),
+        st.sampled_from([0, 0.6]),
+        st.floats(0.1, 100),
+        st.floats(0, 16),
+        st.booleans(),
+    ),
+    grouped=st.booleans(),
+)
+def test_the_transform_is_the_documented_map(shape, count, recipe, grouped):
+    train, images = smooth_images(count, shape), smooth_images(5, shape, seed=1)
+    labels, groups = np.arange(count) % 3, np.arange(count) // 2 if grouped else None
+    matrix, mean = written_out(train, labels, recipe, groups)
+    expected = (flat(images) ** recipe.gamma - mean) @ matrix.T
+    if recipe.unit_length:
+        expected /= np.linalg.norm(expected, axis=1, keepdims=True)
+    result = fitted(train, labels, recipe, groups).transform(images)
+    assert result.shape == images.shape
+    np.testing.assert_allclose(flat(result), expected, atol=1e-8)
+
+
+@pytest.mark.parametrize("count", [20, 200])
+def test_single_precision_agrees_with_double(count):
+    train, labels = smooth_images(count, (9, 8)), np.arange(count) % 3
+    single, double = (
+        fitted(train, labels, FULL, precision=precision).transform(train)
+        for precision in ("float32", "float64")
+    )
+    assert single.dtype == np.float32
+    np.testing.assert_allclose(single, double, atol=1e-4 * np.abs(double).max())
+
+
+@pytest.mark.parametrize("shape", [(6, 5), (6, 5, 3)])
+def test_a_mask_is_a_row_of_the_linear_part(shape):
+    train, labels = smooth_images(14, shape), np.arange(14) % 2
+    n_channels = train[0, 0, 0].size
+    blocks = written_out(train, labels, FULL)[0].reshape(n_channels, 30, n_channels, 30)
+    expected = blocks.sum(axis=2).mean(axis=0)[2 * 5 + 1]
+    np.testing.assert_allclose(fitted(train, labels, FULL).mask(2, 1).ravel(), expected, atol=1e-8)
+
+
+@pytest.mark.parametrize("shape", [(7, 6), (5, 4, 3)])
+def test_the_inverse_restores_unseen_images(shape):
+    model = fitted(smooth_images(15, shape), np.arange(15) % 3, FULL, precision="float32")
+    images = smooth_images(4, shape, seed=1)
+    np.testing.assert_allclose(model.inverse_transform(model.transform(images)), images, atol=1e-4)
+
+
+def test_with_unit_length_the_inverse_restores_all_but_the_length():
+    train = smooth_images(40, (7, 6))
+    model = fitted(train, np.arange(40) % 3, Recipe(unit_length=True))
+    vectors = model.transform(train)
+    restored = model.inverse_transform(vectors)
+    np.testing.assert_allclose(model.transform(restored), vectors, atol=1e-6)
+    assert restored.std(axis=0).mean() == pytest.approx(train.std(axis=0).mean(), rel=0.1)
+
+
+def test_the_fingerprint_covers_the_recipe():
+    train, labels = smooth_images(12, (5, 4)), np.arange(12) % 2
+    recipes = [Recipe(), Recipe(gamma=0.5), Recipe(mirror=0.6), Recipe(unit_length=True)]
+    prints = [fitted(train, labels, recipe).fingerprint for recipe in [*recipes, Recipe()]]
+    assert len(set(prints)) == len(recipes)
+    assert prints[0] == prints[-1]
+
+
+def test_negative_gray_levels_pass_through_the_curve():
+    images = smooth_images(12, (5, 4)) * 1.05 - 0.09
+    images[0, 0, 0] = -0.09
+    model = fitted(images, np.arange(12) % 2, Recipe(gamma=0.25))
+    np.testing.assert_allclose(model.inverse_transform(model.transform(images)), images, atol=1e-6)
+
+
+def test_the_model_grows_with_the_pixels_and_not_their_square():
+    model = fitted(smooth_images(8, (150, 120)), np.arange(8) % 2, FULL)
+    assert model.adaptation.axes.shape == (7, 150 * 120)
+
+
+def test_a_set_too_large_to_learn_from_is_sampled_and_says_so(monkeypatch):
+    monkeypatch.setattr(whitening_fit, "MOST_IMAGES", 12)
+    model = fitted(smooth_images(40, (6, 5)), np.arange(40) % 2, FULL)
+    assert len(model.adaptation.axes) == 11
+    assert "12 of the 40 labelled images" in model.notes[0]
