@@ -16,14 +16,19 @@ from aimed_cli.compare.products import CENTRE_ROWS, evenly_spaced, rounding
 from aimed_cli.compare.vectors import FLOAT32_SQUARES, Vectors, row_dots
 from aimed_cli.compute.device import Array, array_module
 from aimed_cli.compute.rows import rows_per_block, spans
-from aimed_cli.compute.workers import blas_threads, map_threads
+from aimed_cli.compute.workers import map_threads, single_threaded_blas
 
 # The numbers of axes to choose from. With t and the length they fill whole vector registers.
 RANKS = (14, 30, 46, 62, 94, 126, 190)
 
-# Rows that the axes are fitted to, and queries on which each rank is tried.
-SAMPLE_ROWS = 2_000
+# Rows that each axis is fitted to, and queries on which each rank is tried.
+SAMPLE_PER_AXIS = 10
 TRIAL_QUERIES = 48
+
+# Trying up to r axes must cost little, in case none pays: the search needs this many times r²
+# pairs, and this many queries.
+TRIAL_COST = 1_000
+FEWEST_QUERIES = 256
 
 # Costs in multiplications of a matrix product: of scanning a bound, and of one value of a pair
 # that is computed directly.
@@ -100,15 +105,15 @@ def _lifted(vectors: Vectors, axes: Array, margin: float) -> Array:
 def _best_axes(queries: Vectors, gallery: Vectors, k: int, radius: float) -> Array | None:
     """Try each rank on a sample, and return its axes if one beats the plain product."""
     n_queries, n_gallery, width = len(queries), len(gallery), gallery.width
-    ranks = [rank for rank in RANKS if 2 * rank < width]
-    if not ranks or array_module(gallery.values) is not np:
+    most = min(
+        width / 2, min(n_queries, n_gallery) / 8, (n_queries * n_gallery / TRIAL_COST) ** 0.5
+    )
+    ranks = [rank for rank in RANKS if rank < most]
+    if not ranks or n_queries < FEWEST_QUERIES or array_module(gallery.values) is not np:
         return None
-    # Finding out must cost little beside the plain product, in case the answer is no.
-    n_sample = min(SAMPLE_ROWS, n_gallery // 2)
-    if n_queries * n_gallery < 40 * n_sample * ranks[-1] or n_sample <= max(k, ranks[-1]):
-        return None
+    n_sample = min(n_gallery // 2, SAMPLE_PER_AXIS * (ranks[-1] + k))
     sample = evenly_spaced(gallery.values, 2 * n_sample)
-    with blas_threads(1):  # more only wait for each other in steps this small
+    with single_threaded_blas():  # more only wait for each other in steps this small
         axes = _leading_axes(sample[::2], ranks[-1])
     a, b = Vectors.of(evenly_spaced(queries.values, TRIAL_QUERIES)), Vectors.of(sample[1::2])
     lengths = a.squares[:, None] + b.squares

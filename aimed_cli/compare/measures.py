@@ -7,7 +7,7 @@ import numpy as np
 
 from aimed_cli.choices import Measure
 from aimed_cli.compare import tangent
-from aimed_cli.compare.products import listed_squares, pairs_per_step, squared_distances
+from aimed_cli.compare.products import listed_squares, pairs_per_step, squared_distances, unbuffered
 from aimed_cli.compare.vectors import Comparison, Vectors, row_dots
 from aimed_cli.compute.device import Array, array_module, to_host
 from aimed_cli.compute.rows import spans
@@ -17,9 +17,6 @@ BY_PRODUCT = (Measure.EUCLIDEAN, Measure.COSINE)
 
 # Rounding unit vectors to float32 spoils squared distances below this.
 SMALLEST_UNIT_SQUARE = 1e-5
-
-# NumPy lets other threads run only during more inner products than 500.
-PAIRS_PER_CALL = 512
 
 # Rows shorter than this are faster with the pairs, not the values, along the inner loop.
 SHORT_ROW = 64
@@ -68,6 +65,7 @@ TERMWISE = {
 }
 
 
+@unbuffered()
 def all_distances(comparison: Comparison, a: Vectors, b: Vectors) -> Array:
     """Return the matrix of distances between two blocks, on their device."""
     a, b = _alike(a, b)
@@ -81,7 +79,7 @@ def all_distances(comparison: Comparison, a: Vectors, b: Vectors) -> Array:
             distances /= 2
         case Measure.TANGENT:
             distances = xp.asarray(_all_tangent(a, b, comparison.row_shape))
-        case Measure.L1 if xp is np:
+        case Measure.L1 if xp is np and comparison.dtype == np.float64:
             from scipy.spatial.distance import cdist
 
             distances = cdist(a.values, b.values, "cityblock")
@@ -107,6 +105,7 @@ def listed_distances(
     return distances.astype(comparison.dtype, copy=False)
 
 
+@unbuffered()
 def unit_vectors(vectors: Vectors) -> Array:
     """Scale rows to length 1, so that 1 − cos is half their squared distance.
 
@@ -163,7 +162,7 @@ def _all_termwise(measure: _Termwise, a: Array, b: Array) -> Array:
     if len(a) > len(b):
         return _all_termwise(measure, b, a).T
     xp, width = array_module(a), a.shape[1]
-    pairs = max(pairs_per_step(a), min(PAIRS_PER_CALL, 8 * pairs_per_step(a)))
+    pairs = pairs_per_step(a)
     step = min(len(b), pairs)
     height = min(len(a), -(-pairs // step))
     if width < SHORT_ROW:

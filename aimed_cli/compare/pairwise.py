@@ -9,7 +9,7 @@ from aimed_cli.compare.tiles import Cell, Grid, tile_shape
 from aimed_cli.compare.vectors import as_rows, comparison_of
 from aimed_cli.compute.device import Array
 from aimed_cli.compute.resources import current, require_memory
-from aimed_cli.compute.rows import RESIDENT_SHARE, Rows, Spool
+from aimed_cli.compute.rows import RESIDENT_SHARE, Rows, Spool, spans
 
 # The strip being filled, and the one before it that the caller may still hold.
 STRIPS_HELD = 2
@@ -55,7 +55,8 @@ def distance_strips(
     Without `b` each distance is computed once, and waits in a temporary file for its mirror
     image's turn. That takes up to half the matrix's size on disk.
     """
-    return _strips(_grid(a, b, measure, in_strips=True))
+    grid = _grid(a, b, measure, in_strips=True)
+    return _mirrored(grid) if grid.symmetric and grid.height < len(grid.a) else _strips(grid)
 
 
 def _grid(a: Rows | ArrayLike, b: Rows | ArrayLike | None, measure: str, in_strips: bool) -> Grid:
@@ -83,21 +84,26 @@ def _even(count: int, most: int) -> int:
 
 
 def _strips(grid: Grid) -> Iterator[Array]:
-    n_columns, dtype = len(grid.b), grid.comparison.dtype
-    # Each strip's part right of the diagonal, transposed, and where column 0 of it would be.
-    mirrored, origins = Spool((grid.height,), dtype), list[int]()
+    """Yield the strips, with whatever lies left of a symmetric matrix's diagonal unset."""
     strip = None
-    for (rows, columns), tile in grid.tiles(lambda cell, tile: tile):
+    for cell, tile in grid.tiles(lambda cell, tile: tile):
         if strip is None:
-            strip = np.empty((len(tile), n_columns), dtype)
-        strip[:, columns] = tile
-        if grid.symmetric and columns == rows:
-            for index, origin in enumerate(origins):
-                earlier = slice(index * grid.height, (index + 1) * grid.height)
-                strip[:, earlier] = mirrored.read(origin + rows.start, origin + rows.stop)
-            origins.append(len(mirrored) - rows.stop)
-        elif grid.symmetric:
-            mirrored.append(tile.T)
-        if columns.stop == n_columns:
+            strip = np.empty((len(tile), len(grid.b)), tile.dtype)
+        strip[:, cell.columns] = tile
+        if cell.columns.stop == len(grid.b):
             yield strip
             strip = None
+
+
+def _mirrored(grid: Grid) -> Iterator[Array]:
+    """Yield whole strips of a symmetric matrix, each completed from those before it."""
+    bands = spans(len(grid.a), grid.height)
+    transposed = Spool((grid.height,), grid.comparison.dtype)
+    origins: list[int] = []  # for each earlier strip, where its column 0 would be in the spool
+    for rows, strip in zip(bands, _strips(grid), strict=True):
+        for earlier, origin in zip(bands, origins, strict=False):
+            strip[:, earlier] = transposed.read(origin + rows.start, origin + rows.stop)
+        origins.append(len(transposed) - rows.stop)
+        for start in range(rows.stop, len(grid.b), grid.width):
+            transposed.append(strip[:, start : start + grid.width].T)
+        yield strip

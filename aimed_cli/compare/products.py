@@ -5,18 +5,23 @@ their distance. So the vectors are centred, and pairs that are still too close f
 are computed again.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 
 from aimed_cli.compare.vectors import longest_chain, row_dots
 from aimed_cli.compute.device import Array, array_module, to_device, to_host
-from aimed_cli.compute.rows import spans
+from aimed_cli.compute.rows import rows_per_block, spans
 
 # The promised relative error of a distance, by the size of the float in bytes.
 TOLERANCE = {4: 1e-4, 8: 1e-9}
 
 # Differences are taken this many at a time: enough to pay for a call, few enough for the cache.
-CACHED_VALUES = 2**17
-GPU_VALUES = 2**24
+FEWEST_VALUES, MOST_VALUES = 2**17, 2**20
+
+# NumPy lets other threads run only during more inner products than 500.
+PAIRS_PER_CALL = 768
 
 # The mean of this many rows is near enough to the centre.
 CENTRE_ROWS = 32
@@ -33,14 +38,26 @@ def rounding(values: Array) -> float:
     return float(np.finfo(values.dtype).eps) * (4 + longest_chain(values) / 8)
 
 
+@contextmanager
+def unbuffered() -> Iterator[None]:
+    """Stop NumPy from copying a broadcast row into a long buffer, which costs a third more."""
+    with np.errstate():
+        np.setbufsize(256)
+        yield
+
+
 def evenly_spaced(values: Array, count: int) -> Array:
     """Return at most `count` rows from all over `values`."""
     return values[:: -(-len(values) // count)]
 
 
 def pairs_per_step(values: Array) -> int:
-    at_once = CACHED_VALUES if array_module(values) is np else GPU_VALUES
-    return max(1, at_once // int(values.shape[1]))
+    """Return how many pairs of such rows to take the differences of at a time."""
+    width = int(values.shape[1])
+    if array_module(values) is not np:
+        return rows_per_block(4 * width * values.itemsize)
+    wanted = max(FEWEST_VALUES // width, min(PAIRS_PER_CALL, MOST_VALUES // width), 1)
+    return min(wanted, rows_per_block(4 * width * values.itemsize))
 
 
 def listed_squares(a: Array, b: Array, rows: Array, columns: Array) -> Array:
@@ -106,7 +123,5 @@ def _mend_clusters(squares: Array, doubtful: Array, a: Array, b: Array) -> None:
     for first in np.flatnonzero(shared & large):
         rows = to_device(np.flatnonzero((firsts == first) & (counts > 0)))
         columns = xp.flatnonzero(doubtful[rows].any(axis=0))
-        strip = squares[rows]
-        strip[:, columns] = squared_distances(a[rows], b[columns], b[int(first)])
-        squares[rows] = strip
+        squares[rows[:, None], columns] = squared_distances(a[rows], b[columns], b[int(first)])
         doubtful[rows] = False

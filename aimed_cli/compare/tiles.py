@@ -14,7 +14,7 @@ from aimed_cli.compare.tangent import frame_bytes
 from aimed_cli.compare.vectors import Comparison
 from aimed_cli.compute.device import Array, array_module, on_gpu, to_host
 from aimed_cli.compute.resources import current, progress
-from aimed_cli.compute.rows import LazyRows, Rows, rows_per_block, spans
+from aimed_cli.compute.rows import BLOCK_BYTES, LazyRows, Rows, rows_per_block, spans
 from aimed_cli.compute.workers import map_blocks, map_threads
 
 # Products reach their full rate on tiles with sides of this length.
@@ -22,7 +22,7 @@ PRODUCT_SIDE = 1_400
 TANGENT_SIDE = 200
 
 # Other tiles hold this many terms, a few milliseconds' work.
-TERMS_PER_TILE = 10**7
+TERMS_PER_TILE = 2 * 10**7
 
 # A GPU or a cluster needs more work for each transfer.
 REMOTE_GROWTH = 4
@@ -45,7 +45,7 @@ def tile_shape(comparison: Comparison, most_rows: int, most_columns: int) -> tup
             side = min(side // 2, math.isqrt(TERMS_PER_TILE // comparison.width) + 1)
         side *= REMOTE_GROWTH if on_gpu() or current().cluster else 1
     pairs = min(side**2, rows_per_block(pair_bytes, at_least=side**2))
-    longest = rows_per_block(row_bytes / 2, at_least=side) // 2 + 1
+    longest = rows_per_block(row_bytes, max(side, BLOCK_BYTES // comparison.row_bytes))
     height = min(most_rows, longest, max(math.isqrt(pairs), pairs // most_columns))
     return height, min(most_columns, longest, pairs // height)
 

@@ -1,15 +1,14 @@
-"""The classifiers of the paper's experiments: nearest neighbours and an RBF SVM."""
+"""The classifiers of the two papers: nearest neighbours, an RBF SVM and DID."""
 
-import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from time import perf_counter
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from aimed_cli.choices import Classifier, Measure
-from aimed_cli.compare.neighbors import nearest_neighbors
+from aimed_cli.compare.neighbors import SHORTLIST, nearest_neighbors
 from aimed_cli.compare.vectors import as_rows, comparison_of, require_count
 from aimed_cli.compute.device import Array
 from aimed_cli.compute.rows import Rows
@@ -17,9 +16,6 @@ from aimed_cli.errors import AimedError, counted
 from aimed_cli.learn.pca import principal_axes
 
 Details = dict[str, float | int]
-
-# Takes queries and returns their classes as numbers.
-Predictor = Callable[[Rows], Array]
 
 
 @dataclass(frozen=True)
@@ -32,6 +28,15 @@ class Prediction:
 
     labels: Array
     details: Details
+    notes: tuple[str, ...] = ()  # what was chosen or left out, as sentences
+    probabilities: Array | None = None  # of the predicted labels, if asked for
+
+
+@dataclass(frozen=True)
+class _Fitted:
+    predict: Callable[[Rows], tuple[Array, Array | None]]  # class numbers and their probabilities
+    details: Details = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
 
 
 def classify(
@@ -40,27 +45,65 @@ def classify(
     queries: Rows | ArrayLike,
     classifier: str = "knn",
     *,
-    measure: str = "euclidean",
+    measure: str | None = None,
     k: int = 1,
     pca: int | None = None,
     seed: int = 0,
     groups: ArrayLike | None = None,
+    probabilities: bool = False,
 ) -> Prediction:
     """Predict a label for each row of `queries` from the labelled rows of `train`.
 
     "knn" takes a vote among the `k` nearest by `measure`; a tie goes to the class of the nearest.
-    "svm" cross-validates C and γ, keeping each of `groups` within one fold. With `pca`, both work
-    on that many principal components of `train`.
+    "svm" cross-validates C and γ, keeping each of `groups` within one fold. "did" models the
+    increments of dissimilarity, and alone gives `probabilities`. The measure is Euclidean by
+    default, and L1 for "did". With `pca`, all work on that many principal components of `train`.
 
     >>> classify([[0], [1], [9]], ["low", "low", "high"], [[2], [7]]).labels.tolist()
     ['low', 'high']
     """
-    classifier, measure = Classifier(classifier), Measure(measure)
+    classifier = Classifier(classifier)
+    measure = Measure(measure or classifier.default_measure)
+    _check_choices(classifier, measure, pca, probabilities)
     train, queries = as_rows(train, "the training set"), as_rows(queries, "the queries")
     comparison_of(train, queries, measure)
     require_count("k", k)
     names, classes = np.unique(_one_each(labels, "label", train), return_inverse=True)
     groups = None if groups is None else _one_each(groups, "group", train)
+
+    start = perf_counter()
+    axes = None if pca is None else principal_axes(train, pca)
+    train = axes.project(train) if axes else train
+    match classifier:
+        case Classifier.KNN:
+            fitted = _fit_knn(train, classes, measure, k)
+        case Classifier.SVM:
+            fitted = _fit_svm(train, classes, seed, groups)
+        case Classifier.DID:
+            fitted = _fit_did(train, classes, measure, seed, probabilities)
+    ready = perf_counter()
+    predicted, confidences = fitted.predict(axes.project(queries) if axes else queries)
+    seconds = {"fit_seconds": ready - start, "predict_seconds": perf_counter() - ready}
+
+    details, notes = fitted.details | seconds, fitted.notes
+    if axes:
+        details["components"] = kept = len(axes.axes)
+        if kept != pca:
+            notes += (f"The training set has only {counted(kept, 'principal component')}.",)
+    return Prediction(names[predicted], details, notes, confidences)
+
+
+def majority(votes: Array) -> Array:
+    """Return the commonest class number in each row. A tie goes to the one that stands first."""
+    each = np.arange(len(votes))
+    ballots = each[:, None] * (votes.max() + 1) + votes
+    _, which, counts = np.unique(ballots, return_inverse=True, return_counts=True)
+    return np.asarray(votes[each, counts[which].argmax(axis=1)])
+
+
+def _check_choices(
+    classifier: Classifier, measure: Measure, pca: int | None, probabilities: bool
+) -> None:
     if pca is not None and measure in (Measure.TANGENT, Measure.CHI_SQUARE):
         raise AimedError(
             f"The {measure} measure does not apply to principal components; leave out --pca, or "
@@ -71,31 +114,8 @@ def classify(
             f"The SVM's kernel is built on Euclidean distance, not {measure}; leave out --measure, "
             "or use --classifier knn."
         )
-
-    start = perf_counter()
-    axes = None if pca is None else principal_axes(train, pca)
-    train = axes.project(train) if axes else train
-    match classifier:
-        case Classifier.KNN:
-            predict, details = _fit_knn(train, classes, measure, k)
-        case Classifier.SVM:
-            predict, details = _fit_svm(train, classes, seed, groups)
-        case _:
-            raise AimedError(f"The {classifier} classifier is not available here.")
-    fitted = perf_counter()
-    predicted = names[predict(axes.project(queries) if axes else queries)]
-    if axes:
-        details["components"] = len(axes.axes)
-    details |= {"fit_seconds": fitted - start, "predict_seconds": perf_counter() - fitted}
-    return Prediction(predicted, details)
-
-
-def majority(votes: Array) -> Array:
-    """Return the commonest class number in each row. A tie goes to the one that stands first."""
-    each = np.arange(len(votes))
-    ballots = each[:, None] * (votes.max() + 1) + votes
-    _, which, counts = np.unique(ballots, return_inverse=True, return_counts=True)
-    return np.asarray(votes[each, counts[which].argmax(axis=1)])
+    if probabilities and classifier is not Classifier.DID:
+        raise AimedError(f"The {classifier} classifier gives no probabilities; did does.")
 
 
 def _one_each(values: ArrayLike, noun: str, train: Rows) -> Array:
@@ -108,22 +128,54 @@ def _one_each(values: ArrayLike, noun: str, train: Rows) -> Array:
     return array
 
 
-def _fit_knn(train: Rows, classes: Array, measure: Measure, k: int) -> tuple[Predictor, Details]:
-    return lambda rows: majority(classes[nearest_neighbors(rows, train, k, measure)[1]]), {}
+def _fit_knn(train: Rows, classes: Array, measure: Measure, k: int) -> _Fitted:
+    def predict(queries: Rows) -> tuple[Array, None]:
+        return majority(classes[nearest_neighbors(queries, train, k, measure)[1]]), None
+
+    notes = []
+    if k > len(train):
+        notes.append(f"k is {k:,}, so all of the {counted(len(train), 'training image')} vote.")
+    if measure is Measure.TANGENT and len(train) > (shortlist := max(k, SHORTLIST)):
+        notes.append(
+            f"Tangent distance re-ranks the {shortlist:,} nearest by Euclidean distance, so the "
+            "search is not exact."
+        )
+    return _Fitted(predict, notes=tuple(notes))
 
 
-def _fit_svm(
-    train: Rows, classes: Array, seed: int, groups: Array | None
-) -> tuple[Predictor, Details]:
+def _fit_svm(train: Rows, classes: Array, seed: int, groups: Array | None) -> _Fitted:
     if not classes.any():
         raise AimedError("An SVM needs at least two classes, and the training images have one.")
     from aimed_cli.learn import svm
 
+    svm.require_room(train, classes)
     setting, error = svm.tune(train, classes, seed, groups)
     machine = svm.train(train, classes, setting, seed)
-    details = {
-        "C": setting.penalty,
-        "gamma": setting.gamma,
-        "support_vectors": len(machine.vectors),
-    }
-    return machine.predict, details if math.isnan(error) else details | {"cv_error": error}
+    n_vectors = len(machine.vectors)
+    details: Details = {"C": setting.penalty, "gamma": setting.gamma, "support_vectors": n_vectors}
+    how = "too few images or groups to cross-validate them"
+    if error is not None:
+        details["cv_error"], how = error, f"cross-validated error {error:.2%}"
+    note = (
+        f"The SVM has C = {setting.penalty:g} and γ = {setting.gamma:.3g} ({how}), and "
+        f"{counted(n_vectors, 'support vector')}."
+    )
+    return _Fitted(lambda queries: (machine.predict(queries), None), details, (note,))
+
+
+def _fit_did(
+    train: Rows, classes: Array, measure: Measure, seed: int, probabilities: bool
+) -> _Fitted:
+    from aimed_cli.learn.did.model import DIDModel
+
+    model = DIDModel.fit(train, classes, measure=measure, seed=seed)
+
+    def predict(queries: Rows) -> tuple[Array, Array | None]:
+        predicted, confidences = [], []
+        for scores in model.score_blocks(queries):
+            predicted.append(scores.total.argmax(axis=1))
+            if probabilities:
+                confidences.append(model.probabilities(scores).max(axis=1))
+        return np.concatenate(predicted), np.concatenate(confidences) if probabilities else None
+
+    return _Fitted(predict, notes=model.notes)

@@ -91,10 +91,21 @@ class Machine:
         return np.concatenate(list(map_threads(block_winners, spans(len(queries), step))))
 
 
-def tune(rows: Rows, classes: Array, seed: int, groups: Array | None) -> tuple[Setting, float]:
+def require_room(rows: Rows, classes: Array) -> None:
+    """Refuse at once a set whose support vectors and their weights might not fit in memory."""
+    require_memory(
+        len(rows) * (row_bytes(rows) + 8 * (int(classes.max()) + 1)),
+        f"An SVM on {len(rows):,} images",
+        "Add --pca, use fewer images",
+    )
+
+
+def tune(
+    rows: Rows, classes: Array, seed: int, groups: Array | None
+) -> tuple[Setting, float | None]:
     """Return the C and γ with the least cross-validated error, and that error.
 
-    If there are too few rows to tell, return the first setting and NaN.
+    If there are too few rows to tell, return the first setting and None.
     """
     sample = _tuning_sample(classes, seed)
     distances = pairwise_distances(rows[sample])
@@ -104,7 +115,7 @@ def tune(rows: Rows, classes: Array, seed: int, groups: Array | None) -> tuple[S
     folds = stratified_folds(classes, n_folds, seed, groups) if n_folds > 1 else []
     folds = [fold for fold in folds if len(np.unique(classes[fold[0]])) > 1]
     if not folds or np.bincount(classes).max() == 1:
-        return Setting(PENALTIES[0], GAMMA_FACTORS[0] * unit), np.nan
+        return Setting(PENALTIES[0], GAMMA_FACTORS[0] * unit), None
 
     errors = np.zeros((len(GAMMA_FACTORS), len(PENALTIES)))
     with progress("Choosing C and γ", len(folds) * len(GAMMA_FACTORS)) as advance, _quietly():
@@ -123,11 +134,6 @@ def tune(rows: Rows, classes: Array, seed: int, groups: Array | None) -> tuple[S
 def train(rows: Rows, classes: Array, setting: Setting, seed: int = 0) -> Machine:
     """Fit a machine to `rows`, whose `classes` are numbered from 0."""
     sizes = np.bincount(classes)
-    require_memory(
-        len(rows) * (row_bytes(rows) + 8 * len(sizes)),
-        f"An SVM on {len(rows):,} images",
-        "Add --pca, use fewer images",
-    )
     bundle_of = codes_of((np.cumsum(sizes) - sizes) // BUNDLE_ROWS)[classes]
     bundles = list(combinations(range(bundle_of.max() + 1), 2)) or [(0, 0)]
     order = np.lexsort((np.random.default_rng(seed).random(len(classes)), classes))

@@ -11,6 +11,7 @@ from aimed_cli.compute.resources import using
 from aimed_cli.errors import AimedError
 from aimed_cli.learn import svm
 from aimed_cli.learn.classifiers import classify, majority
+from aimed_cli.learn.did.model import DIDModel
 from aimed_cli.learn.folds import stratified_folds
 from aimed_cli.learn.pca import principal_axes
 from tests.compare.reference import on_disk
@@ -41,6 +42,28 @@ def test_a_tied_vote_goes_to_the_nearest(votes):
     assert majority(np.array(rows)).tolist() == [max(row, key=row.count) for row in rows]
 
 
+@pytest.mark.parametrize("probabilities", [False, True])
+def test_did_is_the_models_own_prediction(probabilities):
+    (train, classes), (queries, _) = blobs(90, 3), blobs(30, 3, seed=1)
+    labels = np.array(["z", "a", "m"])[classes]
+    prediction = classify(train, labels, queries, "did", probabilities=probabilities)
+    model = DIDModel.fit(train, labels, measure="l1")
+    assert (prediction.labels == model.predict(queries).labels).all()
+    if probabilities:
+        expected = model.probabilities(next(model.score_blocks(queries))).max(axis=1)
+        np.testing.assert_allclose(prediction.probabilities, expected)
+    else:
+        assert prediction.probabilities is None
+
+
+@pytest.mark.parametrize(("n", "warned"), [(200, False), (201, True)])
+def test_a_shortlist_is_noted_only_if_it_leaves_images_out(n, warned):
+    images = np.random.default_rng(0).random((n, 5, 5))
+    prediction = classify(images, np.arange(n), images[:3], measure="tangent")
+    assert prediction.labels.tolist() == [0, 1, 2]
+    assert ("not exact" in "".join(prediction.notes)) == warned
+
+
 def test_labels_stay_text():
     prediction = classify([[0], [5], [9]], ["007", "7", "nan"], [[1], [9], [5]], k=1)
     assert prediction.labels.tolist() == ["007", "nan", "7"]
@@ -63,6 +86,7 @@ def test_pca_gives_no_more_axes_than_there_are():
     train, labels = blobs(5, 2, width=30)
     prediction = classify(train, labels, train, pca=100)
     assert prediction.details["components"] == 4
+    assert "only 4 principal components" in prediction.notes[0]
     assert (prediction.labels == labels).all()
     assert classify(np.ones((3, 8)), [1, 2, 3], np.ones((1, 8)), pca=2).labels == [1]
 
@@ -126,6 +150,7 @@ def test_the_svm_takes_tiny_classes(sizes):
         ({"classifier": "svm", "measure": "l1"}, "Euclidean"),
         ({"classifier": "svm", "labels": [1, 1, 1]}, "two classes"),
         ({"classifier": "svm", "queries": [[np.nan, 0]]}, "NaN"),
+        ({"probabilities": True}, "no probabilities"),
         ({"classifier": "forest"}, "Unknown classifier"),
     ],
 )
