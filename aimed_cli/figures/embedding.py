@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from aimed_cli.compute.device import Array
 from aimed_cli.figures import style
 from aimed_cli.figures.style import BLUE, FAINT, SMALL, VERMILION, styled, with_heading
-from aimed_cli.figures.text import classes_of, fitted
+from aimed_cli.figures.text import classes_of, fitted, number
 
 COLORS = (BLUE, style.ORANGE, style.GREEN, VERMILION, style.PURPLE, style.SKY, style.INK)
 MARKERS = "os^Dv"
@@ -58,7 +58,7 @@ def _draw_spectrum(axes: Axes, eigenvalues: Array) -> None:
     if eigenvalues.any():
         sizes = np.abs(eigenvalues[eigenvalues != 0])
         axes.set(yscale="log", ylim=(sizes.min() / 4, sizes.max() * 4))
-        axes.yaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_major_formatter(lambda size, _: number(size))
         axes.minorticks_off()
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
     axes.set(title="Spectrum", xlabel="rank", ylabel="size of eigenvalue")

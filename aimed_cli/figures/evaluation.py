@@ -1,7 +1,7 @@
 """Accuracies by metric, by components and by sampling ratio: Li and Lu's Figs. 4-7 and 9.
 
 Accuracies run from 0 to 1, with repeats on the last axis. A method's title is a metric's caption,
-perhaps followed by a comma and a measure.
+a measure, or both with a comma between.
 """
 
 from collections.abc import Mapping, Sequence
@@ -33,7 +33,7 @@ DASHES: dict[str, tuple[float, ...]] = dict(
     )
 )
 ACCURACY = "accuracy (%)"
-BAND_OPACITY = 0.15
+BAND_OPACITY = 0.25  # shared among the bands of a panel, or they would hide the lines
 PANEL_WIDTH, PANEL_HEIGHT, ROW_HEIGHT = 2.9, 2.7, 0.27
 
 
@@ -69,7 +69,8 @@ def draw_accuracy_by_components(
     axes = figure.subplots()
     for method, accuracies in results.items():
         mean, deviation = 100 * accuracies.mean(axis=1), 100 * _deviation(accuracies)
-        _draw_band(axes, components, method, mean, mean - deviation, mean + deviation)
+        band = mean - deviation, np.minimum(mean + deviation, 100)
+        _draw_band(axes, components, method, mean, band, BAND_OPACITY / len(results))
     axes.set(xlabel="principal components", ylabel=ACCURACY, ylim=_within_percent(*axes.get_ylim()))
     axes.xaxis.set_major_locator(MaxNLocator(steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
     _add_legend(figure, [*results])
@@ -90,13 +91,15 @@ def draw_accuracy_by_sampling(
     percents = 100 * np.asarray(ratios)
     for axes, (method, accuracies) in zip(panels, results.items(), strict=False):
         values = 100 * accuracies
-        _draw_band(axes, percents, method, values.mean(1), values.min(1), values.max(1))
+        _draw_band(
+            axes, percents, method, values.mean(1), (values.min(1), values.max(1)), BAND_OPACITY
+        )
         for baseline, accuracy in baselines.items():
             axes.axhline(100 * accuracy, label=baseline, **_look(baseline) | {"marker": ""})
         axes.set(title=method, ylabel=ACCURACY)
         axes.sharey(panels[0])
         if repeats > 1:
-            panels[-1].plot(percents, _deviation(values), **_look(method))
+            panels[-1].plot(percents, _deviation(values), clip_on=False, **_look(method))
     panels[0].autoscale(axis="y")
     panels[0].set(xlim=(0, 104), ylim=_within_percent(*panels[0].get_ylim()))
     if repeats > 1:
@@ -113,7 +116,7 @@ def _look(method: str) -> dict[str, Any]:
     """Return the colour and marker of the method's metric, and the dashes of its measure."""
     metric, _, measure = method.partition(", ")
     color, marker = LOOKS.get(metric, (style.SKY, "X"))
-    return {"color": color, "marker": marker, "dashes": DASHES.get(measure.lower(), ())}
+    return {"color": color, "marker": marker, "dashes": DASHES.get((measure or metric).lower(), ())}
 
 
 def _deviation(values: Array) -> Array:
@@ -140,10 +143,15 @@ def _draw_row(axes: Axes, row: int, method: str, values: Array) -> None:
 
 
 def _draw_band(
-    axes: Axes, x: Sequence[float] | Array, method: str, mean: Array, low: Array, high: Array
+    axes: Axes,
+    x: Sequence[float] | Array,
+    method: str,
+    mean: Array,
+    band: tuple[Array, Array],
+    opacity: float,
 ) -> None:
     look = _look(method)
-    axes.fill_between(x, low, np.minimum(high, 100), color=look["color"], alpha=BAND_OPACITY, lw=0)
+    axes.fill_between(x, *band, color=look["color"], alpha=opacity, lw=0)
     axes.plot(x, mean, label=method, **look)
     axes.grid(True, axis="y")
 

@@ -8,10 +8,11 @@ from matplotlib.transforms import Bbox
 
 from aimed_cli.compute.device import Array
 from aimed_cli.figures.gallery import Gallery, gray_scale, picture_size
-from aimed_cli.figures.masks import parameters_of
+from aimed_cli.figures.parameters import in_words
 from aimed_cli.figures.style import (
     BAR_THICKNESS,
     GAP,
+    LINE,
     MAGNITUDE,
     NORMAL,
     add_color_bar,
@@ -32,7 +33,8 @@ def draw_explanation(
     """Draw two prepared images, their transforms, and each pixel's share of each distance²."""
     size = picture_size(images.shape[1:], SIDE)
     width = max(size[0], SIDE)
-    gallery = Gallery([width] * 3, [max(size[1], SIDE / 3)] * 2)
+    parameters = in_words(model.parameters)
+    gallery = Gallery([width] * 3, [max(size[1], LINE * n) for n in (2, 2 + len(parameters))])
     cells = [[gallery.cell(row, column, size) for column in range(3)] for row in range(2)]
 
     pairs = as_unit(images, float), transformed.astype(float)
@@ -50,7 +52,7 @@ def draw_explanation(
     plain, adapted = (f"distance {number(square.sum() ** 0.5)}" for square in squares)
     cells[0][2].label_above("Difference")
     cells[0][0].label_beside("Pixels", plain)
-    cells[1][0].label_beside(model.metric.caption, adapted, *parameters_of(model))
+    cells[1][0].label_beside(model.metric.caption, adapted, *parameters)
 
     def under(column: int, length: float) -> Bbox:
         left = gallery.lefts[column] + GAP

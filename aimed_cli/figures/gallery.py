@@ -83,8 +83,8 @@ class Cell:
         self.gallery.axes.text(self._middle, top, text, ha="center", va="top", size=SMALL, c=color)
 
     def label_above(self, name: str, *details: str) -> None:
-        bottom = self.box.y1 + GAP / 2
-        self._label(self._middle, bottom + LINE * (len(details) + 0.5), "center", name, details)
+        top = self.gallery.tops[0] + GAP / 2 + LINE * (len(details) + 0.5)
+        self._label(self._middle, top, "center", name, details)
 
     def label_beside(self, name: str, *details: str) -> None:
         top = self.box.intervaly.mean() + LINE * len(details) / 2

@@ -1,17 +1,22 @@
 """The settings that tuning tried, as a table of errors."""
 
 import numpy as np
-from matplotlib.colors import CenteredNorm
+from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from aimed_cli.choices import Metric
+from aimed_cli.compute.device import Array
+from aimed_cli.figures.parameters import in_words
 from aimed_cli.figures.style import (
     INK,
+    MUTED,
     SIGNED,
     add_color_bar,
     blank,
     clipped_ends,
+    extent_of,
     figure_of,
     styled,
     with_heading,
@@ -20,12 +25,13 @@ from aimed_cli.figures.style import (
 from aimed_cli.figures.text import number
 from aimed_cli.metric.model import Search
 
-CELL_WIDTH, CELL_HEIGHT = 0.52, 0.2
+Setting = tuple[str, ...]  # a metric and its parameters, in words
 
-# η follows from σ and the mass. Any other column is a parameter, and tells rows apart.
-NOT_IN_ROWS = ("metric", "error", "sigma", "eta")
-SYMBOLS = {"ridge": "λ ="}
-SWITCHES = ("unit_length",)
+CELL_WIDTH, CELL_HEIGHT, METRIC_WIDTH = 0.52, 0.2, 0.7
+
+# These tell rows apart. η follows from σ and the mass, and of AIMED-W's other parameters a cell
+# shows the best, since all their combinations would fill pages.
+ROW_PARAMETERS = ("mass", "gamma", "mirror", "ridge")
 
 # Errors within this many points of Euclidean's never take the strongest colours.
 LEAST_RANGE = 1.0
@@ -35,62 +41,74 @@ LEAST_RANGE = 1.0
 def draw_search(search: Search) -> Figure:
     """Draw a column for each σ and a row for each metric and value of its other parameters."""
     table = search.table
-    settings = [_setting(search, trial) for trial in range(len(table["error"]))]
-    parameters = [values for name, values in table.items() if name not in NOT_IN_ROWS]
-    _, first_trial, metric_of = np.unique(table["metric"], return_index=True, return_inverse=True)
-    order = np.lexsort([*parameters, first_trial[metric_of]])
-    rows = list(dict.fromkeys(settings[trial] for trial in order))
+    rows, row_of = _rows(search)
     sigmas, column_of = np.unique(np.nan_to_num(table["sigma"]), return_inverse=True)
-    row_of = [rows.index(setting) for setting in settings]
     errors = np.full((len(rows), len(sigmas)), np.nan)
-    errors[row_of, column_of] = 100 * table["error"]
+    np.fmin.at(errors.ravel(), row_of * len(sigmas) + column_of, 100 * table["error"])
+    chosen = row_of[search.chosen], column_of[search.chosen]
+    errors[chosen] = 100 * search.error
 
     euclidean = 100 * search.euclidean_error
-    gain = max(euclidean - np.nanmin(errors), LEAST_RANGE)
+    low = min(np.nanmin(errors), euclidean - LEAST_RANGE)
+    high = 2 * euclidean - low
     axes = blank(CELL_WIDTH * len(sigmas), CELL_HEIGHT * len(rows))
-    norm = CenteredNorm(euclidean, gain)
-    picture = axes.imshow(errors, SIGNED, norm, aspect="auto", interpolation="none")
-    for (row, column), error in np.ndenumerate(errors):
-        if not np.isnan(error):
-            write_in_cell(picture, column, row, error, f"{error:.1f}")
-    corner = column_of[search.chosen] - 0.5, row_of[search.chosen] - 0.5
+    picture = axes.imshow(errors, SIGNED, Normalize(low, high), aspect="auto", interpolation="none")
+    for row, column in np.argwhere(np.isfinite(errors)):
+        write_in_cell(picture, column, row, errors[row, column], f"{errors[row, column]:.1f}")
     for color, width in (("white", 3.5), (INK, 1.5)):
+        corner = chosen[1] - 0.5, chosen[0] - 0.5
         frame = Rectangle(corner, 1, 1, fill=False, ec=color, lw=width, clip_on=False, zorder=4)
         axes.add_artist(frame)
 
     axes.set_xticks(range(len(sigmas)), [number(sigma) if sigma else "none" for sigma in sigmas])
-    axes.set_yticks(range(len(rows)), [", ".join(row) for row in rows])
     axes.set_xlabel("σ (pixels)")
     axes.tick_params(length=0, pad=5)
     axes.spines[:].set_visible(False)
-    for row in range(1, len(rows)):
-        if rows[row][0] != rows[row - 1][0]:
-            axes.axhline(row - 0.5, color=INK, lw=0.6)
+    _label_rows(axes, rows)
 
     figure = figure_of(axes)
-    bar = add_color_bar(
-        figure, picture, "error (%), with Euclidean's marked", extend=clipped_ends(picture)
-    )
+    bar = add_color_bar(figure, picture, "error (%)", extend=clipped_ends(picture))
     bar.ax.axhline(euclidean, color=INK, lw=1)
-    bar.ax.set_ylim(bottom=max(0, euclidean - gain))
-    metric, *others = settings[search.chosen]
-    sigma = sigmas[column_of[search.chosen]]
-    chosen = ", ".join([metric, *([f"σ = {number(sigma)}"] if sigma else []), *others])
+    bar.set_ticks([tick for tick in bar.get_ticks() if max(low, 0) <= tick <= min(high, 100)])
+    names = [name for name in table if name not in ("metric", "error", "eta")]
+    is_merged = np.isfinite(errors).sum() < len(row_of)
+    is_least = search.error == table["error"].min()
     return with_heading(
         figure,
         "The search for parameters",
-        f"The framed choice is {chosen}: {search.error:.1%} error, against",
-        f"{search.euclidean_error:.1%} for Euclidean distance. Blue is better than that, and red",
-        f"worse. Errors are from {search.scheme}.",
+        f"The framed choice is {', '.join(_setting(search, search.chosen, names))}:",
+        f"{search.error:.1%} error, against {search.euclidean_error:.1%} for Euclidean distance,",
+        f"in {search.scheme}. Blue is better than Euclidean, and red worse.",
+        "" if is_least else "Near misses count too, so the least error need not win.",
+        "Other cells show the best over the parameters not listed." if is_merged else "",
     )
 
 
-def _setting(search: Search, trial: int) -> tuple[str, ...]:
-    """Return the trial's metric, and its parameters other than σ, in words."""
-    words = [Metric(search.table["metric"][trial]).caption]
-    for name, values in search.table.items():
-        if name in NOT_IN_ROWS or np.isnan(values[trial]) or not values[trial]:
+def _rows(search: Search) -> tuple[list[Setting], Array]:
+    """Return the rows, with metrics in the order tried, and the row of each trial."""
+    table = search.table
+    keys = [name for name in ROW_PARAMETERS if name in table]
+    settings = [_setting(search, trial, keys) for trial in range(len(table["error"]))]
+    _, first_trial, metric_of = np.unique(table["metric"], return_index=True, return_inverse=True)
+    order = np.lexsort([*(table[name] for name in reversed(keys)), first_trial[metric_of]])
+    rows = list(dict.fromkeys(settings[trial] for trial in order))
+    return rows, np.array([rows.index(setting) for setting in settings])
+
+
+def _setting(search: Search, trial: int, names: list[str]) -> Setting:
+    metric = Metric(search.table["metric"][trial])
+    return metric.caption, *in_words({name: search.table[name][trial] for name in names})
+
+
+def _label_rows(axes: Axes, rows: list[Setting]) -> None:
+    """Name each metric once, to the left of its parameters, and rule a line between metrics."""
+    axes.set_yticks(range(len(rows)), [", ".join(row[1:]) for row in rows])
+    figure = figure_of(axes)
+    left = (extent_of(figure).x0 - METRIC_WIDTH) / figure.get_figwidth()
+    place = {"transform": axes.get_yaxis_transform(), "va": "center_baseline"}
+    for index, (metric, *_) in enumerate(rows):
+        if index and metric == rows[index - 1][0]:
             continue
-        phrase = SYMBOLS.get(name, name.replace("_", " "))
-        words.append(phrase if name in SWITCHES else f"{phrase} {number(values[trial])}")
-    return tuple(words)
+        axes.text(left, index, metric, place, weight="bold")
+        if index:
+            axes.axhline(index - 0.5, left, color=MUTED, lw=0.6, clip_on=False)

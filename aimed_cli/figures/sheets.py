@@ -22,7 +22,7 @@ Labels = Sequence[str] | Array
 
 SIDE = 0.85
 
-# What a page holds. Callers need read no more images than these.
+# What a page holds.
 MOST_QUERIES = 12
 MOST_NEIGHBORS = 10
 MOST_PAIRS = 24

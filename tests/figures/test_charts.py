@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import aimed_cli
 from aimed_cli.figures.embedding import draw_embedding
 from aimed_cli.figures.evaluation import (
     draw_accuracy_by_components,
@@ -20,30 +21,39 @@ def lines_of(axes):
 
 
 def test_the_search_is_a_sparse_table_with_the_choice_framed():
-    table = {
-        "metric": np.array(["euclidean", "aimed-c", "aimed-c", "aimed-c", "aimed-w", "aimed-w"]),
-        "error": np.array([0.2, 0.3, 0.15, 0.18, 0.1, 0.12]),
-        "sigma": np.array([NAN, 2, 0.5, 2, 2, 2]),
-        "mass": np.array([NAN, 12, 2, 2, NAN, NAN]),
-        "eta": np.array([NAN, 3, 50, 70, NAN, NAN]),
-        "ridge": np.array([NAN, NAN, NAN, NAN, 10, 10]),
-        "unit_length": np.array([NAN, NAN, NAN, NAN, 1, 0]),
-    }
+    names = ["metric", "error", "sigma", "mass", "eta", "ridge", "unit_length"]
+    trials = [
+        ("euclidean", 0.2, NAN, NAN, NAN, NAN, NAN),
+        ("aimed-c", 0.3, 2, 12, 3, NAN, NAN),
+        ("aimed-c", 0.15, 0.5, 2, 50, NAN, NAN),
+        ("aimed-c", 0.18, 2, 2, 70, NAN, NAN),
+        ("aimed-w", 0.1, 2, NAN, NAN, 10, 1),
+        ("aimed-w", 0.09, 2, NAN, NAN, 10, 0),
+        ("aimed-w", 0.12, 0.5, NAN, NAN, 10, 1),
+        ("aimed-w", 0.14, 0.5, NAN, NAN, 10, 0),
+    ]
+    table = dict(zip(names, map(np.array, zip(*trials, strict=True)), strict=True))
     figure = draw_search(Search(table, 4, 0.2, "5-fold cross-validation"))
     axes = figure.axes[0]
     assert tick_labels(axes.xaxis) == ["none", "0.5", "2"]
-    assert tick_labels(axes.yaxis) == [
-        "Euclidean",
-        "AIMED-C, mass 2",
-        "AIMED-C, mass 12",
-        "AIMED-W, λ = 10",
-        "AIMED-W, λ = 10, unit length",
-    ]
-    expected = [[20, NAN, NAN], [NAN, 15, 18], [NAN, NAN, 30], [NAN, NAN, 12], [NAN, NAN, 10]]
+    assert tick_labels(axes.yaxis) == ["", "mass 2", "mass 12", "λ = 10"]
+    metrics = {text.get_text(): text.get_position()[1] for text in axes.texts[-3:]}
+    assert metrics == {"Euclidean": 0, "AIMED-C": 1, "AIMED-W": 3}
+    expected = [[20, NAN, NAN], [NAN, 15, 18], [NAN, NAN, 30], [NAN, 12, 10]]
     np.testing.assert_allclose(pictures(figure)[0], expected)
-    assert axes.patches[-1].get_center().tolist() == [2, 4]
+    assert axes.patches[-1].get_center().tolist() == [2, 3]
     assert axes.images[0].norm(20) == 0.5
     assert "AIMED-W, σ = 2, λ = 10, unit length: 10.0% error, against 20.0%" in heading(figure)
+    assert "least error need not win" in heading(figure)
+
+
+@pytest.mark.parametrize("metric", ["imed", "auto"])
+def test_a_real_search_has_no_overlapping_text(metric):
+    images = np.random.default_rng(0).random((24, 2, 12))
+    model = aimed_cli.fit(images, np.arange(24) % 2, metric)
+    figure = draw_search(model.search)
+    column, row = figure.axes[0].patches[-1].get_center().astype(int)
+    assert pictures(figure)[0][row, column] == 100 * model.search.error
     assert overlapping_texts(figure) == []
 
 

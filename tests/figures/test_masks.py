@@ -8,6 +8,7 @@ from aimed_cli.choices import Layout
 from aimed_cli.errors import AimedError
 from aimed_cli.figures.locations import telling_locations
 from aimed_cli.figures.masks import draw_masks
+from aimed_cli.figures.views import legible, views_of
 from tests.figures.inspection import heading, overlapping_texts, pictures, texts
 
 IMAGES = np.random.default_rng(0).random((12, 11, 9))
@@ -93,6 +94,31 @@ def test_a_large_image_is_zoomed_without_losing_weight():
     assert shown.size < whole.size / 10
     assert (np.abs(shown) >= 0.01).sum() == (np.abs(whole) >= 0.01).sum()
     assert "zoomed" in heading(figure)
+
+
+def test_a_far_reaching_mask_does_not_shrink_the_others():
+    near = np.zeros((300, 200))
+    near[150, 10] = 1
+    views = views_of([near, near + near[:, ::-1]], (150, 10), Layout.FULL)
+    assert [view.shape for view in views] == [(25, 25), (300, 200)]
+
+
+def test_points_stay_visible_in_a_wide_view():
+    mask = np.zeros((480, 240))
+    mask[15, 25], mask[479, 239], mask[478, 238] = 1, -0.5, 0.25
+    expected = np.zeros((48, 24))
+    expected[1, 2], expected[47, 23] = 1, -0.5
+    np.testing.assert_array_equal(legible(mask), expected)
+
+
+def test_aimed_w_is_labelled_with_its_parameters():
+    model = aimed_cli.fit(
+        np.random.default_rng(1).random((24, 1, 9)), np.arange(24) // 6, "aimed-w"
+    )
+    figure = draw_masks([model, model], Layout.OVERLAY, [(0, 3)])
+    assert {"AIMED-W", f"λ = {model.parameters['ridge']:.3g}"} <= set(texts(figure))
+    np.testing.assert_allclose(pictures(figure)[-1], scaled(model.mask(0, 3)))
+    assert overlapping_texts(figure) == []
 
 
 def test_bad_requests_are_refused(models):
