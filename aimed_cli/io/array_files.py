@@ -37,7 +37,11 @@ GZIP_MAGIC = b"\x1f\x8b"
 # An IDX file starts with two zero bytes, one of these, and the number of axes.
 IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 
-DAMAGE = (OSError, EOFError, ValueError, struct.error, zlib.error, zipfile.BadZipFile, TokenError)
+# What NumPy, gzip and zipfile raise on damaged files.
+DAMAGE = (
+    *(OSError, EOFError, ValueError, RuntimeError, SyntaxError, TokenError),
+    *(struct.error, zlib.error, zipfile.BadZipFile),
+)
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from aimed_cli.errors import AimedError, counted
 from aimed_cli.io.dataset import Dataset
 from aimed_cli.io.export_names import file_names
 from aimed_cli.io.manifest import MANIFEST, PNG_KEYWORD, Manifest, Stamp
-from aimed_cli.io.output import require_disk, staged
+from aimed_cli.io.output import BROWSER_FILES, require_disk, staged
 
 EXTENSIONS = {
     ImageFormat.TIFF: ".tiff",
@@ -43,9 +43,6 @@ PIECE_SAMPLES = 2**18
 THREADED_SAMPLES = 2**12
 
 Piece = tuple[Array, list[Stamp]]
-
-# File browsers leave these in any folder that they have shown.
-BROWSER_FILES = frozenset({".DS_Store", "Thumbs.db", "desktop.ini"})
 
 
 def export_folder(

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
 
 from aimed_cli.errors import AimedError
@@ -30,7 +31,7 @@ class LabelTable:
         """Read the table at `path` for the images called `names`, which lie in `folder`."""
         self.path, self.names = path, names
         rows = read_table(path)
-        self._files = {loosely(name).rpartition("/")[2] for name in names}
+        self._files = set(map(_base, names))
         self._stems = {loosely(short) for file in self._files for short in spellings(file)}
         self.header, self.rows = self._split_header(rows, groups)
         self.group_column = self._column_headed(groups) if groups else None
@@ -130,8 +131,9 @@ class LabelTable:
     def _find_name_column(self) -> int | None:
         """Return the column that names the most images. Numbers alone may do so by chance."""
 
+        @cache
         def fit(column: int) -> tuple[int, bool, int, bool]:
-            bases = {_base(row[column]) for row in self.rows}
+            bases = set(map(_base, {row[column] for row in self.rows}))
             heading = _plain(self.header[column])
             n_stems = len(bases & self._stems)
             is_headed = bool(n_stems and heading and NAME_HEADING.fullmatch(heading))
@@ -218,4 +220,4 @@ def _plain(heading: str) -> str:
 
 
 def _base(cell: str) -> str:
-    return loosely(loosely(cell).rpartition("/")[2])
+    return loosely(cell.replace("\\", "/").rpartition("/")[2])

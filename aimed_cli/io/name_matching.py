@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 FRAME = re.compile(r"#(\d+)\Z")
 WHOLE_NUMBER = re.compile(r"0*(\d+)(?:\.0+)?")
@@ -28,10 +28,10 @@ def spellings(name: str) -> list[str]:
 
 def match_rows(names: Sequence[str], cells: Sequence[str], folder: str) -> list[list[int]]:
     """Return for each name the rows whose cells fit it best. `folder` holds the named files."""
-    rows_of = defaultdict(list)
-    for row, cell in enumerate(cells):
-        if cell:
-            rows_of[loosely(cell)].append(row)
+    exact = _rows_by(cells)
+    if all(name in exact for name in names):
+        return [exact[name] for name in names]
+    rows_of = _rows_by(map(loosely, cells))
     loose_names, prefix = list(map(loosely, names)), loosely(folder).rstrip("/") + "/"
     # Only as much of a path as some cell has can match.
     depth = max((key.count("/") for key in rows_of), default=0)
@@ -54,6 +54,14 @@ def match_rows(names: Sequence[str], cells: Sequence[str], folder: str) -> list[
         rows if len(rows) < 2 else [row for row in rows if cells[row] == name] or rows
         for name, rows in zip(names, matches, strict=True)
     ]
+
+
+def _rows_by(keys: Iterable[str]) -> dict[str, list[int]]:
+    rows_of = defaultdict(list)
+    for row, key in enumerate(keys):
+        if key:
+            rows_of[key].append(row)
+    return rows_of
 
 
 def _first(rows_of: dict[str, list[int]], keys: Iterator[str]) -> list[int]:

@@ -117,6 +117,7 @@ def test_orientation_is_applied(tag, kind, mode, tmp_path):
     assert np.abs(levels(tmp_path)[0] - GRAY / 255).mean() < LOSSY
 
 
+@pytest.mark.filterwarnings("ignore:Corrupt EXIF")  # pytest resets the reader's own filter
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])
 @pytest.mark.parametrize(
     "exif", [b"Exif\0\0rubbish!", b"Exif\0\0II*\0\xff\xff", b"Exif\0\0II*\0\x08\0\0\0\x09"]
@@ -201,6 +202,17 @@ def test_a_stack_cut_short_loses_no_frames_in_silence(tmp_path):
         fourth_page = whole.pages[3].offset
     (tmp_path / "a.tif").write_bytes((tmp_path / "a.tif").read_bytes()[:fourth_page])
     with pytest.raises(AimedError, match="cut short"):
+        read_images(tmp_path)
+
+
+def test_pages_in_a_circle_are_refused(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", GRAY, byteorder="<")
+    with tifffile.TiffFile(tmp_path / "a.tif") as whole:
+        link, first_page = whole.pages.next_page_offset, whole.pages[0].offset
+    with (tmp_path / "a.tif").open("r+b") as file:
+        file.seek(link)
+        file.write(struct.pack("<I", first_page))
+    with pytest.raises(AimedError, match="chain of pages"):
         read_images(tmp_path)
 
 

@@ -29,9 +29,10 @@ class TiffFile(ImageFile):
     def frames(self) -> Sequence[int]:
         if self._n_packed > 1:
             return range(self._n_packed)
-        pages = [page.aspage() for page in self.tiff.pages]
+        n_pages = len(self.tiff.pages)  # Unlike iteration, this ends if the pages form a circle.
         if self._is_cut_short():
-            raise UnreadableError(f"it is cut short after page {len(pages)}")
+            raise UnreadableError("its chain of pages is damaged or cut short")
+        pages = map(self._page, range(n_pages))
         frames = [i for i, page in enumerate(pages) if not (page.is_reduced or page.is_mask)]
         if not frames:
             raise UnreadableError("its pages are only previews, as in a camera's raw file")
