@@ -1,12 +1,14 @@
 """Time aimed beside the fastest peer for each job, and print a Markdown table."""
 
 import argparse
+import compileall
 import importlib
 import pkgutil
 import re
 import tempfile
 from pathlib import Path
 
+import aimed_cli
 from benchmarks import cases
 from benchmarks.data import Data
 from benchmarks.harness import CASES, PEERS, measure
@@ -36,6 +38,8 @@ def main():
         print(*names, sep="\n")
         return
 
+    # Installing does this for every peer, but not for an editable package.
+    compileall.compile_dir(Path(aimed_cli.__file__).parent, quiet=1)
     print("| Job | aimed | Peak memory | Fastest peer | Its time | Ratio |")
     print("|---|--:|--:|---|--:|--:|")
     with tempfile.TemporaryDirectory() as temporary:

@@ -75,6 +75,8 @@ def progress_bar(description: str, total: int | None) -> Iterator[Advance]:
     bars = _bars()
     task = bars.add_task(description, total=total)
     bars.start()
+    if total is None:
+        _terminal().show_cursor()  # a signal may now end the process with no clean-up
     try:
         yield lambda amount: bars.advance(task, amount)
     finally:

@@ -2,9 +2,11 @@
 
 import inspect
 import os
+import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import is_dataclass
 from functools import cache, wraps
 from typing import Any
@@ -64,11 +66,25 @@ def _resources(running: Running) -> Iterator[None]:
         memory=memory,
         device=running.device,
         scheduler=running.scheduler,
-        reporter=console.progress_bar if sys.stderr.isatty() and not running.quiet else None,
+        reporter=_reported,
     ):
         if on_gpu():
             cuda_module()
         yield
+
+
+@contextmanager
+def _reported(description: str, total: int | None) -> Iterator[Callable[[int], None]]:
+    with ExitStack() as stack:
+        if total is None and threading.current_thread() is threading.main_thread():
+            # Work without steps is one long LAPACK call, during which Python handles no signal.
+            for number in (signal.SIGINT, signal.SIGTERM):
+                if callable(signal.getsignal(number)):
+                    stack.callback(signal.signal, number, signal.signal(number, signal.SIG_DFL))
+        if sys.stderr.isatty() and not console.quiet:
+            yield stack.enter_context(console.progress_bar(description, total))
+        else:
+            yield lambda amount: None
 
 
 @contextmanager

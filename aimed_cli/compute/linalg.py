@@ -1,7 +1,5 @@
 """Square roots of symmetric positive semidefinite matrices."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from aimed_cli.compute.device import Array, array_module
@@ -39,30 +37,18 @@ def symmetric_root(matrix: Array) -> Array:
     return root.astype(matrix.dtype, copy=False)
 
 
-def root_times(multiply: Callable[[Array], Array], starts: Array, steps: int) -> Array:
-    """Return A^½·b for each unit row b of `starts`, by Lanczos's method, without the root.
-
-    `multiply` takes rows and returns A times each; every row may have an A of its own.
-    """
-    xp = array_module(starts)
-    count, order = starts.shape
-    steps = min(steps, order)
-    basis = xp.zeros((count, steps, order), starts.dtype)
-    projected = xp.zeros((count, steps, steps), starts.dtype)
-    vector = starts
-    for step in range(steps):
-        basis[:, step] = vector
-        known = basis[:, : step + 1]
-        vector = multiply(vector)
-        overlaps = known @ vector[:, :, None]
-        projected[:, step, : step + 1] = overlaps[:, :, 0]
-        vector = vector - (overlaps.transpose(0, 2, 1) @ known)[:, 0]
-        # A second pass removes what rounding left; the basis drifts without it.
-        vector -= ((known @ vector[:, :, None]).transpose(0, 2, 1) @ known)[:, 0]
-        length = xp.sqrt(xp.einsum("ij,ij->i", vector, vector))
-        exhausted = length <= 10 * np.finfo(starts.dtype).eps * projected[:, 0, 0]
-        vector /= xp.where(exhausted, np.inf, length)[:, None]
-    values, vectors = eigen(projected)
-    weights = vectors @ (xp.sqrt(values) * vectors[:, 0])[:, :, None]
-    result: Array = (weights.astype(starts.dtype).transpose(0, 2, 1) @ basis)[:, 0]
-    return result
+def root_row(matrix: Array, index: int, steps: int) -> Array:
+    """Approximate one row of the root from `steps` products, by Lanczos's method."""
+    basis = np.eye(1, len(matrix), index, matrix.dtype)
+    images = basis @ matrix
+    for _ in range(min(steps, len(matrix)) - 1):
+        vector = images[-1]
+        for _ in range(2):  # the second pass removes what rounding left
+            vector = vector - (basis @ vector) @ basis
+        length = np.linalg.norm(vector)
+        if length <= 10 * np.finfo(matrix.dtype).eps * np.linalg.norm(images[-1]):
+            break
+        basis = np.vstack([basis, vector / length])
+        images = np.vstack([images, basis[-1] @ matrix])
+    row: Array = symmetric_root(images @ basis.T)[0] @ basis
+    return row

@@ -4,7 +4,6 @@ import ctypes
 import errno
 import os
 import platform
-import secrets
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -86,7 +85,7 @@ def staged(path: Path) -> Iterator[Path]:
     was and nothing that looks finished. The next run there clears that folder away.
     """
     target = path.resolve()
-    workspace = target.with_name(f"{UNFINISHED}{os.getpid()}-{secrets.token_hex(4)}")
+    workspace = target.with_name(f"{UNFINISHED}{os.getpid()}-{os.urandom(4).hex()}")
     try:
         _clear_abandoned(target.parent)
         workspace.mkdir(parents=True)
@@ -112,7 +111,7 @@ def _replace_folder(draft: Path, target: Path) -> None:
             raise
         if not _exchange(draft, target):
             # Set aside in plain view, where it survives a kill between the two renames.
-            aside = target.with_name(f"{target.name}.replaced-{secrets.token_hex(4)}")
+            aside = target.with_name(f"{target.name}.replaced-{os.urandom(4).hex()}")
             target.rename(aside)
             draft.rename(target)
             aside.rename(draft)

@@ -5,6 +5,7 @@ Everything is fitted and tuned on each split's training part alone.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -42,7 +43,7 @@ class Method:
 class Score:
     accuracy: float
     macro_precision: float
-    details: dict[str, float | str] = field(default_factory=dict)
+    details: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -140,9 +141,5 @@ def score_of(predicted: Array, truth: Array) -> Score:
     return Score(float(right.mean()), float(np.mean(hits / np.maximum(claims, 1))))
 
 
-def _parameters(model: Model | None) -> dict[str, float | str]:
-    if not model:
-        return {}
-    sigma = float(np.sqrt(np.prod(model.sigma))) if model.sigma else None
-    values = {"fitted": model.metric.value, "sigma": sigma, "eta": model.eta, "mass": model.mass}
-    return {name: value for name, value in values.items() if value is not None}
+def _parameters(model: Model | None) -> dict[str, Any]:
+    return {"fitted": model.metric.value, **model.parameters} if model else {}

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from aimed_cli.compute.device import Array, kept_on_device
-from aimed_cli.compute.linalg import eigen, root_times
+from aimed_cli.compute.linalg import eigen, root_row
 from aimed_cli.compute.resources import require_memory
 
 # Enough for a mask to look the same as the exact one, even where K is nearly singular.
@@ -54,9 +54,7 @@ class MaskPreview:
         return DenseMasks(self._factor).apply(planes)
 
     def mask(self, pixel: int) -> Array:
-        start = np.eye(1, len(self.kernel), pixel, self.kernel.dtype)
-        row: Array = root_times(lambda vectors: vectors @ self.kernel, start, PREVIEW_STEPS)[0]
-        return row
+        return root_row(self.kernel, pixel, PREVIEW_STEPS)
 
     def inverse(self, damping: float) -> Callable[[Array], Array]:
         raise TypeError("A model without its root has no inverse.")

@@ -38,11 +38,8 @@ def masks(
 
     fitted = [load_model(path) for path in models]
     for path, model in zip(models, fitted, strict=True):
-        if model.is_near_identity:
-            console.note(
-                f"{path} is all but the identity, so its masks are points. To see the method, fit "
-                "with --sigma and --eta, or with --no-labels."
-            )
+        if model.identity_note:
+            console.note(f"{path}: {model.identity_note}")
     background = read_one_image(str(image), fitted[0]) if image else None
     write_figure(draw_masks(fitted, layout, locations or None, background), output)
     console.say(f"Wrote {output}.")

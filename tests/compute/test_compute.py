@@ -1,0 +1,63 @@
+import os
+import time
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from aimed_cli import AimedError, using
+from aimed_cli.compute import memory
+from aimed_cli.compute.resources import current
+from aimed_cli.compute.rows import Spool, collect
+from aimed_cli.compute.workers import IN_FLIGHT, map_processes, map_threads
+
+
+@pytest.mark.parametrize(
+    ("text", "amount"), [("512M", 2**29), ("1.5g", 3 * 2**29), ("2 GiB", 2**31), ("1000", 1000)]
+)
+def test_amounts_of_memory(text, amount):
+    assert memory.parse_bytes(text) == amount
+
+
+def test_the_default_budget_respects_a_containers_limit(monkeypatch):
+    monkeypatch.setattr(memory, "_cgroup_limits", lambda: [10**6])
+    assert memory.default_budget.__wrapped__() == 600_000
+
+
+def slow_when_even(number):
+    time.sleep(0.002 * (number % 2 == 0))
+    return number, current().jobs
+
+
+@pytest.mark.parametrize("mapper", [map_threads, map_processes])
+def test_maps_keep_order_read_little_ahead_and_do_not_nest(mapper):
+    source = iter(range(40))
+    with using(jobs=3):
+        results = mapper(slow_when_even, source)
+        assert next(results) == (0, 1)
+        assert source.__length_hint__() == 40 - 3 * IN_FLIGHT
+        assert [number for number, _ in results] == list(range(1, 40))
+
+
+def test_a_dead_process_is_a_clear_error():
+    with using(jobs=2), pytest.raises(AimedError, match="worker process died"):
+        list(map_processes(os._exit, [1, 1]))
+
+
+def test_chained_maps_give_blas_its_threads_back():
+    with threadpool_limits(2), using(jobs=2):
+        before = threadpool_info()
+        assert list(map_threads(abs, map_threads(abs, range(9)))) == list(range(9))
+        assert threadpool_info() == before
+
+
+@given(st.lists(st.integers(0, 29)), st.slices(30).filter(lambda span: span.step in (1, None)))
+def test_rows_on_disk_read_like_an_array(indices, span):
+    array = np.arange(30 * 6, dtype=np.float32).reshape(30, 2, 3)
+    with using(memory=100):
+        rows = collect(np.array_split(array, 4), array.shape, array.dtype)
+    assert isinstance(rows, Spool)
+    np.testing.assert_array_equal(rows[span], array[span])
+    np.testing.assert_array_equal(rows[np.array(indices, int)], array[indices])
