@@ -19,7 +19,7 @@ BY_PRODUCT = (Measure.EUCLIDEAN, Measure.COSINE)
 SMALLEST_UNIT_SQUARE = 1e-5
 
 # Rows shorter than this are faster with the pairs, not the values, along the inner loop.
-SHORT_ROW = 64
+SHORT_ROW = 128
 
 
 class _Termwise(NamedTuple):
@@ -79,7 +79,7 @@ def all_distances(comparison: Comparison, a: Vectors, b: Vectors) -> Array:
             distances /= 2
         case Measure.TANGENT:
             distances = xp.asarray(_all_tangent(a, b, comparison.row_shape))
-        case Measure.L1 if xp is np and comparison.dtype == np.float64:
+        case Measure.L1 if xp is np:
             from scipy.spatial.distance import cdist
 
             distances = cdist(a.values, b.values, "cityblock")

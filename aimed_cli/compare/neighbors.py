@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from aimed_cli.choices import Measure
 from aimed_cli.compare import tangent
 from aimed_cli.compare.copies import PAIR_BYTES, first_copies, identical_pairs
-from aimed_cli.compare.pairs import Goal, Pairs, TooManyPairsError
+from aimed_cli.compare.pairs import PARTS_HELD, Goal, Pairs, TooManyPairsError
 from aimed_cli.compare.search import search
 from aimed_cli.compare.vectors import Comparison, as_rows, comparison_of, require_count
 from aimed_cli.compute.device import Array, on_gpu, to_device
@@ -119,13 +119,14 @@ def _batches(
     reranks = comparison.measure is Measure.TANGENT
     room = RESIDENT_SHARE * current().memory
     k = max(goal.k, shortlist) if reranks else goal.k
-    sought = Goal(min(k + within_set, len(gallery))) if k else goal
+    if k:
+        sought = Goal(k=min(k + within_set, len(gallery)))
+    else:
+        sought = replace(goal, most_pairs=max(len(gallery), room / PAIR_BYTES))
     searched = replace(comparison, measure=Measure.EUCLIDEAN) if reranks else comparison
     query_bytes = tangent.frame_bytes(comparison.width) if reranks else 3 * comparison.row_bytes
-    step = int(room / (query_bytes + 5 * sought.k * PAIR_BYTES)) + 1
+    step = int(room / (query_bytes + (PARTS_HELD + 1) * sought.k * PAIR_BYTES)) + 1
     start = 0
-    if not k:
-        sought = replace(goal, most_pairs=max(len(gallery), room / PAIR_BYTES))
     while start < len(queries):
         batch = queries[start : start + step]
         try:
@@ -134,8 +135,7 @@ def _batches(
             step = -(-len(batch) // 4)
             continue
         if within_set:
-            found = found.take(found.queries + start != found.gallery)
-        found = found.best(k)
+            found = found.take(found.queries + start != found.gallery).first(k)
         if reranks:
             found = tangent.reranked(comparison, found, batch, gallery).best(goal.k)
             found = found.take(found.distances <= goal.radius)

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from aimed_cli.compute.device import Array
+
+# The nearest are picked again after this many parts of a gallery.
+PARTS_HELD = 4
 
 
 class Pairs(NamedTuple):
@@ -33,8 +36,11 @@ class Pairs(NamedTuple):
 
     def best(self, k: int = 0) -> Pairs:
         """Sort by query, distance and gallery index; given `k`, keep as many for each query."""
-        ordered = self.take(np.lexsort((self.gallery, self.distances, self.queries)))
-        return ordered.take(ranks(ordered.queries) < k) if k else ordered
+        return self.take(np.lexsort((self.gallery, self.distances, self.queries))).first(k)
+
+    def first(self, k: int) -> Pairs:
+        """Keep `k` of the sorted pairs for each query, or all if `k` is 0."""
+        return self.take(ranks(self.queries) < k) if k else self
 
 
 def ranks(ordered: Array) -> Array:
@@ -54,16 +60,20 @@ class Goal:
     radius: float = math.inf
     most_pairs: float = math.inf
 
-    def merged(self, parts: Iterable[Pairs]) -> Pairs:
-        """Join the results for parts of a search, holding no more than is needed."""
-        held: list[Pairs] = []
-        size = settled = 0
+    def capped(self, parts: Iterable[Pairs]) -> Iterator[Pairs]:
+        """Pass parts of a result on, and give up once they hold too many pairs."""
+        size = 0
         for part in parts:
-            held.append(part)
             size += part.size
             if size > self.most_pairs:
                 raise TooManyPairsError
-            if self.k and size > 4 * settled:
+            yield part
+
+    def merged(self, parts: Iterable[Pairs]) -> Pairs:
+        """Merge the sorted results for the parts of a gallery."""
+        held: list[Pairs] = []
+        for part in self.capped(parts):
+            held.append(part)
+            if self.k and len(held) == PARTS_HELD:
                 held = [Pairs.joined(held).best(self.k)]
-                size = settled = held[0].size
-        return Pairs.joined(held)
+        return held[0] if len(held) == 1 else Pairs.joined(held).best(self.k)

@@ -1,6 +1,6 @@
 """The exact search of one block of a gallery: rule out what can be, and measure the rest."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from aimed_cli.compare.pairs import Goal, Pairs
 from aimed_cli.compare.products import TOLERANCE
 from aimed_cli.compare.tiles import tile_shape
 from aimed_cli.compare.vectors import Comparison, Vectors
-from aimed_cli.compute.device import Array, array_module, on_gpu, to_host
+from aimed_cli.compute.device import Array, array_module, on_gpu, to_device, to_host
 from aimed_cli.compute.resources import current
 from aimed_cli.compute.rows import rows_per_block, spans
 from aimed_cli.compute.workers import map_threads
@@ -23,9 +23,16 @@ GROUPS, GROUP_SIZE = 250, 16
 
 # Queries for each product: more keep it efficient, fewer keep its result in the cache.
 FEWEST_QUERIES, MOST_QUERIES = 128, 512
+TERMWISE_QUERIES = 16
 
 # If bounds leave more than one pair in this many, tiles are faster than direct differences.
 CROWDED = 40
+
+# Fewer queries than this do not pay for a tile of their own.
+QUERIES_PER_CLUSTER = 3
+
+# Beyond every distance that has a bound, and with a square that float32 holds.
+LARGEST_BOUNDED = 1e18
 
 # Rows that tie with the k-th within the tolerance are measured only up to this many.
 MOST_TIES = 64
@@ -41,14 +48,14 @@ def search(
     gallery: Vectors,
     advance: Callable[[int], None] = lambda pairs: None,
 ) -> Pairs:
-    """Return the pairs that meet `goal`, in no order, calling `advance` with the pairs covered."""
+    """Return the pairs that meet `goal`, sorted, calling `advance` with the pairs covered."""
     bounds = _bounds(comparison, goal, queries, gallery)
     if bounds:
         wanted = min(max(2 * bounds.gallery.shape[1], FEWEST_QUERIES), MOST_QUERIES)
-        step = rows_per_block(6 * len(gallery), at_least=wanted)
+        step = rows_per_block(12 * len(gallery), at_least=wanted)
     else:
-        wanted, _ = tile_shape(comparison, len(queries), len(gallery))
-        step = min(wanted, rows_per_block(3 * comparison.dtype.itemsize * len(gallery), 32))
+        wanted = MOST_QUERIES // 2 if comparison.measure in BY_PRODUCT else TERMWISE_QUERIES
+        step = rows_per_block(4 * comparison.dtype.itemsize * len(gallery), at_least=wanted)
     workers = 1 if on_gpu() or (bounds and len(queries) < FEWEST_QUERIES) else current().jobs
     rounds = -(-len(queries) // (step * workers))
     blocks = spans(len(queries), -(-len(queries) // (rounds * workers)))
@@ -65,7 +72,7 @@ def search(
         return found
 
     found = map(report, blocks, map_threads(search_block, blocks))
-    return Goal(most_pairs=goal.most_pairs).merged(found)
+    return Pairs.joined(goal.capped(found))
 
 
 def _n_seeds(k: int) -> int:
@@ -101,31 +108,46 @@ def _within_bounds(
     xp = array_module(queries.values)
     lower, least = _scan(bounds, span, max(GROUPS, 4 * _n_seeds(goal.k)))
     _, group_size, n_groups, _ = lower.shape
-    limits = xp.full(len(queries), min(goal.radius, 1e18), comparison.dtype)
+    limits = xp.full(len(queries), min(goal.radius, LARGEST_BOUNDED), comparison.dtype)
     parts = []
     if goal.k:
-        tiles, members, groups, rows = _seeds(lower, least, _n_seeds(goal.k))
+        seeds = tiles, members, groups, rows = _seeds(lower, least, _n_seeds(goal.k))
         columns = (tiles * group_size + members) * n_groups + groups
         distances = listed_distances(comparison, queries, gallery, rows, columns)
         limits = xp.sort(distances.reshape(len(queries), -1), axis=1)[:, goal.k - 1]
-        lower[tiles, members, groups, rows] = np.inf
         parts.append(_kept(rows, columns, distances, limits))
+        seed_bounds, lower[seeds] = lower[seeds], np.inf
 
     ceilings = _as_euclidean(comparison, limits) ** 2 - bounds.query_terms[span]
     ceilings = ceilings.astype(np.float32)
-    hopeful = xp.flatnonzero(least <= ceilings)
-    if len(hopeful) * CROWDED > len(queries) * len(gallery):
-        columns = xp.flatnonzero((lower <= ceilings).any(axis=3))
+    tiles, groups, rows = xp.unravel_index(xp.flatnonzero(least <= ceilings), least.shape)
+    hopeful = lower[tiles, :, groups, rows] <= ceilings[rows, None]
+    if xp.count_nonzero(hopeful) * CROWDED > len(queries) * len(gallery):
         if goal.k:
-            columns = xp.unique(xp.concatenate([columns, xp.asarray(parts[0].gallery)]))
-        return _within_tiles(comparison, goal, queries, gallery, columns)
-    tiles, groups, rows = xp.unravel_index(hopeful, least.shape)
-    index, members = xp.divmod(
-        xp.flatnonzero(lower[tiles, :, groups, rows] <= ceilings[rows, None]), group_size
-    )
+            lower[seeds] = seed_bounds
+        left = (lower <= ceilings).reshape(-1, len(queries))
+        return Pairs.joined(_by_clusters(comparison, goal, queries, gallery, left))
+    index, members = xp.divmod(xp.flatnonzero(hopeful), group_size)
     rows, columns = rows[index], (tiles[index] * group_size + members) * n_groups + groups[index]
     distances = listed_distances(comparison, queries, gallery, rows, columns)
     return Pairs.joined([*parts, _kept(rows, columns, distances, limits)])
+
+
+def _by_clusters(
+    comparison: Comparison, goal: Goal, queries: Vectors, gallery: Vectors, left: Array
+) -> Iterator[Pairs]:
+    """Search the many pairs `left` [row, query] in tiles, one for each cluster if there are few."""
+    xp = array_module(left)
+    _, cluster_of = np.unique(to_host(left.argmax(axis=0)), return_inverse=True)
+    if cluster_of.max() * QUERIES_PER_CLUSTER > len(queries):
+        cluster_of[:] = 0
+    for cluster in range(cluster_of.max() + 1):
+        members = np.flatnonzero(cluster_of == cluster)
+        own = to_device(members)
+        among = xp.flatnonzero(left[:, own].any(axis=1))
+        if len(among):
+            found = _within_tiles(comparison, goal, queries[own], gallery, among)
+            yield found._replace(queries=members[found.queries])
 
 
 def _scan(bounds: Bounds, span: slice, n_groups: int) -> tuple[Array, Array]:

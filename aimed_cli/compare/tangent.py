@@ -3,9 +3,12 @@
 Each image spans a plane with its seven tangents. The distance is the least between two planes.
 """
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 
-from aimed_cli.compare.pairs import Pairs
+from aimed_cli.compare.pairs import Pairs, ranks
 from aimed_cli.compare.vectors import Comparison
 from aimed_cli.compute.device import Array
 from aimed_cli.compute.rows import Rows, rows_per_block, spans
@@ -20,59 +23,67 @@ NEGLIGIBLE = 1e-12
 RIDGE = 1e-12
 
 # Frames are built from this many pixels at a time, to stay in the cache.
-CACHED_PIXELS = 2**14
+CACHED_PIXELS = 2**15
+
+# The working space for one pair's 8×8 products and 7×7 system.
+PAIR_BYTES = 2_500
 
 
 def frame_bytes(width: int) -> int:
     return 8 * (N_TANGENTS + 1) * width
 
 
-def frames(vectors: Array, image_shape: tuple[int, ...]) -> Array:
-    """Return (n, 8, P): for each image seven orthonormal or zero tangents, and then itself."""
-    count, width = vectors.shape
-    result = np.empty((count, N_TANGENTS + 1, width))
-    result[:, -1] = vectors
-    for span in spans(count, -(-CACHED_PIXELS // width)):
-        tangents = _tangents(result[span, -1].reshape(-1, *image_shape))
+class Frames(NamedTuple):
+    rows: Array  # (n, 8, P): for each image seven orthonormal or zero tangents, and then itself
+    coordinates: Array  # (n, 7): each image along its own tangents
+
+
+def frames(images: Array, image_shape: tuple[int, ...]) -> Frames:
+    count, width = len(images), math.prod(image_shape)
+    rows = np.empty((count, N_TANGENTS + 1, width))
+    rows[:, -1] = images.reshape(count, width)
+
+    def fill(span: slice) -> None:
+        tangents = _tangents(rows[span, -1].reshape(-1, *image_shape))
         # The second pass removes the rounding of the first.
-        result[span, :-1] = _orthonormal(_orthonormal(tangents))
-    return result
+        rows[span, :-1] = _orthonormal(_orthonormal(tangents))
+
+    list(map_threads(fill, spans(count, -(-CACHED_PIXELS // width))))
+    return Frames(rows, np.vecdot(rows[:, :-1], rows[:, -1:]))
 
 
-def all_distances(a: Array, b: Array, squares: Array) -> Array:
+def all_distances(a: Frames, b: Frames, squares: Array) -> Array:
     """Return the distances between all pairs of frames, given their squared Euclidean ones."""
-    size, width = a.shape[1:]
-    products = (a.reshape(-1, width) @ b.reshape(-1, width).T).reshape(len(a), size, len(b), size)
-    return _between_planes(products.swapaxes(1, 2), _own(a)[:, None], _own(b), squares)
+    count, size, width = a.rows.shape
+    products = a.rows.reshape(-1, width) @ b.rows.reshape(-1, width).T
+    products = products.reshape(count, size, -1, size).swapaxes(1, 2)
+    return _between_planes(products, a.coordinates[:, None], b.coordinates, squares)
 
 
 def reranked(comparison: Comparison, found: Pairs, queries: Array, gallery: Rows) -> Pairs:
     """Replace Euclidean distances by tangent ones, taking each gallery row's tangents once."""
-    shape = comparison.row_shape
-    own_frames = frames(queries.reshape(len(queries), -1), shape)
+    a = frames(queries, comparison.row_shape)
     found = found.take(np.argsort(found.gallery, kind="stable"))
-    needed, starts, columns = np.unique(found.gallery, return_index=True, return_inverse=True)
+    needed, starts = np.unique(found.gallery, return_index=True)
     starts = np.append(starts, found.size)
+    step = rows_per_block(frame_bytes(comparison.width) + PAIR_BYTES * found.size / len(needed))
 
     def rerank(span: slice) -> Array:
-        pairs = slice(starts[span.start], starts[span.stop])
-        others = frames(gallery[needed[span]].reshape(-1, comparison.width), shape)
-        squares = found.distances[pairs].astype(np.float64) ** 2
-        return _listed_distances(
-            own_frames, others, found.queries[pairs], columns[pairs] - span.start, squares
+        b = frames(gallery[needed[span]], comparison.row_shape)
+        pairs = found.take(np.arange(starts[span.start], starts[span.stop]))
+        columns = np.searchsorted(needed[span], pairs.gallery)
+        products = np.empty((pairs.size, N_TANGENTS + 1, N_TANGENTS + 1))
+        # Each product takes one gallery row and a limited run of its queries.
+        cuts = [*np.flatnonzero(ranks(columns) % step == 0).tolist(), pairs.size]
+        for run in map(slice, cuts, cuts[1:]):
+            np.matmul(a.rows[pairs.queries[run]], b.rows[columns[run.start]].T, out=products[run])
+        squares = np.square(pairs.distances, dtype=np.float64)
+        return _between_planes(
+            products, a.coordinates[pairs.queries], b.coordinates[columns], squares
         )
 
-    blocks = spans(len(needed), rows_per_block(frame_bytes(comparison.width)))
-    distances = np.concatenate(list(map_threads(rerank, blocks)))
+    distances = np.concatenate(list(map_threads(rerank, spans(len(needed), step))))
     return found._replace(distances=distances.astype(comparison.dtype))
-
-
-def _listed_distances(a: Array, b: Array, rows: Array, columns: Array, squares: Array) -> Array:
-    """Return the distance from frame a[row] to frame b[column] for each listed pair."""
-    products = np.empty((len(rows), N_TANGENTS + 1, N_TANGENTS + 1))
-    for product, row, column in zip(products, rows.tolist(), columns.tolist(), strict=True):
-        np.dot(a[row], b[column].T, out=product)
-    return _between_planes(products, _own(a)[rows], _own(b)[columns], squares)
 
 
 def _tangents(images: Array) -> Array:
@@ -100,16 +111,11 @@ def _orthonormal(tangents: Array) -> Array:
     return np.asarray(mixing.mT @ tangents)
 
 
-def _own(frames: Array) -> Array:
-    """Return each image's coordinates along its own tangents."""
-    return np.asarray(np.vecdot(frames[:, :-1], frames[:, -1:]))
-
-
-def _between_planes(products: Array, own_a: Array, own_b: Array, squares: Array) -> Array:
+def _between_planes(products: Array, a_on_a: Array, b_on_b: Array, squares: Array) -> Array:
     """Take from |a − b|² what a's tangents explain, and then what b's explain of the rest."""
     overlap = np.ascontiguousarray(products[..., :-1, :-1])
-    along_a = own_a - products[..., :-1, -1]
-    along_b = products[..., -1, :-1] - own_b - np.einsum("...ij,...i->...j", overlap, along_a)
+    along_a = a_on_a - products[..., :-1, -1]
+    along_b = products[..., -1, :-1] - b_on_b - np.einsum("...ij,...i->...j", overlap, along_a)
     system = (1 + RIDGE) * np.eye(N_TANGENTS) - overlap.mT.copy() @ overlap
     solution = np.linalg.solve(system, along_b[..., None])[..., 0]
     explained = np.vecdot(along_a, along_a) + np.vecdot(along_b, solution)

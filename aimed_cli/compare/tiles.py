@@ -9,8 +9,8 @@ from functools import partial
 from typing import NamedTuple
 
 from aimed_cli.choices import Measure
+from aimed_cli.compare import tangent
 from aimed_cli.compare.measures import BY_PRODUCT, all_distances
-from aimed_cli.compare.tangent import frame_bytes
 from aimed_cli.compare.vectors import Comparison
 from aimed_cli.compute.device import Array, array_module, on_gpu, to_host
 from aimed_cli.compute.resources import current, progress
@@ -27,9 +27,8 @@ TERMS_PER_TILE = 2 * 10**7
 # A GPU or a cluster needs more work for each transfer.
 REMOTE_GROWTH = 4
 
-# Working floats for each pair of a tile: with its flags and indices, or its 8×8 products.
+# Working floats for each pair of a tile, with its flags and indices.
 FLOATS_PER_PAIR = 4
-TANGENT_BYTES_PER_PAIR = 2_500
 
 
 def tile_shape(comparison: Comparison, most_rows: int, most_columns: int) -> tuple[int, int]:
@@ -37,8 +36,8 @@ def tile_shape(comparison: Comparison, most_rows: int, most_columns: int) -> tup
     row_bytes = 4 * comparison.row_bytes
     pair_bytes = FLOATS_PER_PAIR * comparison.dtype.itemsize
     if comparison.measure is Measure.TANGENT:
-        side, row_bytes = TANGENT_SIDE, 2 * frame_bytes(comparison.width)
-        pair_bytes = TANGENT_BYTES_PER_PAIR
+        side, row_bytes = TANGENT_SIDE, 2 * tangent.frame_bytes(comparison.width)
+        pair_bytes = tangent.PAIR_BYTES
     else:
         side = PRODUCT_SIDE
         if comparison.measure not in BY_PRODUCT:
