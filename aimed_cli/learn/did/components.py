@@ -39,7 +39,7 @@ def find_components(points: Array, ridge: float, random: np.random.Generator) ->
 
 def spread_out(points: Array, count: int, random: np.random.Generator) -> Array:
     """Choose `count` of the points by k-means++, or fewer if fewer are distinct."""
-    chosen = [random.integers(len(points))]
+    chosen = [int(random.integers(len(points)))]
     gaps = np.full(len(points), np.inf)
     while len(chosen) < count:
         gaps = np.minimum(gaps, np.square(points - points[chosen[-1]]).sum(axis=1))

@@ -78,7 +78,7 @@ def submatrix(matrix: Rows, items: Array, source: str = UNNAMED) -> Array:
     _check_mirror(block, block.T, items, items, source)
     block = np.maximum(block + block.T, 0) / 2
     np.fill_diagonal(block, 0)
-    return block
+    return np.asarray(block)
 
 
 def _check_type(matrix: Rows, source: str, allow_empty: bool = False) -> None:

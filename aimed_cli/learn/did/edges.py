@@ -121,4 +121,4 @@ def _linked_to_strong(ridges: Array, magnitude: Array) -> Array:
     pixels = np.flatnonzero(ridges)
     chain_of = chains.take(pixels)
     is_strong = np.bincount(chain_of, magnitude.take(pixels) >= STRONG, count + 1) > 0
-    return pixels[is_strong.take(chain_of)]
+    return np.compress(is_strong.take(chain_of), pixels)

@@ -198,7 +198,7 @@ class DIDModel:
         whitened = self.mixtures.whiten(points)
         candidates = self._candidates(distances)
         scores = Scores(np.full(candidates.shape, -np.inf), np.zeros(candidates.shape))
-        for index in np.flatnonzero(candidates.any(axis=0)):
+        for index in np.flatnonzero(candidates.any(axis=0)).tolist():
             queries = np.flatnonzero(candidates[:, index])
             scores.gaussian[queries, index] = self.mixtures.log_joint(index, whitened[queries])
             if self.increments:
