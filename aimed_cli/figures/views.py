@@ -16,6 +16,7 @@ GRID_REACH = 3
 LONGEST_UNZOOMED = 128
 VISIBLE_SHARE = 0.01
 LEAST_REACH = 12
+MARGIN = 1.1
 
 # A view that stays longer is cut into this many blocks a side, each wide enough to see.
 BLOCKS = 48
@@ -73,4 +74,4 @@ def legible(weights: Array) -> Array:
 
 def _reach(mask: Array, location: Location) -> int:
     visible = np.argwhere(np.abs(mask) >= VISIBLE_SHARE * np.abs(mask).max())
-    return int(np.abs(visible - location).max())
+    return int(MARGIN * np.abs(visible - location).max())

@@ -43,6 +43,4 @@ with TemporaryDirectory() as scratch:
         arguments = [sys.executable, "-m", "aimed_cli", *command.split(), "--quiet"]
         subprocess.run(arguments, cwd=scratch, check=True, stdout=subprocess.DEVNULL)
     for path in [*Path(scratch).glob("*.png"), *Path(scratch).glob("report/*.png")]:
-        # A palette makes the files about a third of the size.
-        small = Image.open(path).convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE)
-        small.save(HERE / path.name, optimize=True)
+        Image.open(path).convert("RGB").save(HERE / path.name, optimize=True)
