@@ -1,17 +1,13 @@
 """Time aimed beside the fastest peer for each job, and print a Markdown table."""
 
 import argparse
-import compileall
 import importlib
 import pkgutil
 import re
-import tempfile
-from pathlib import Path
 
-import aimed_cli
 from benchmarks import cases
-from benchmarks.data import Data
-from benchmarks.harness import CASES, PEERS, measure
+from benchmarks.data import add_data_options, data_from
+from benchmarks.harness import CASES, measure
 
 
 def duration(seconds):
@@ -22,14 +18,7 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("pattern", nargs="?", default="", help="run the cases that match this")
     parser.add_argument("--list", action="store_true", help="only name the cases")
-    parser.add_argument("--data", type=Path, help="folder of real sets; see docs/benchmarks.md")
-    parser.add_argument("--scratch", type=Path, help="keep the prepared inputs in this folder")
-    parser.add_argument(
-        "--literal",
-        type=Path,
-        default=PEERS / "literal.py",
-        help="another script of the paper's equations, with the same arguments",
-    )
+    add_data_options(parser)
     options = parser.parse_args()
     for module in pkgutil.iter_modules(cases.__path__):
         importlib.import_module(f"{cases.__name__}.{module.name}")
@@ -38,13 +27,9 @@ def main():
         print(*names, sep="\n")
         return
 
-    # Installing does this for every peer, but not for an editable package.
-    compileall.compile_dir(Path(aimed_cli.__file__).parent, quiet=1)
     print("| Job | aimed | Peak memory | Fastest peer | Its time | Ratio |")
     print("|---|--:|--:|---|--:|--:|")
-    with tempfile.TemporaryDirectory() as temporary:
-        scratch = (options.scratch or Path(temporary)).resolve()
-        data = Data(options.data and options.data.resolve(), scratch, options.literal.resolve())
+    with data_from(options) as data:
         for name in names:
             result = measure(CASES[name](data))
             print(

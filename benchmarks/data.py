@@ -1,11 +1,17 @@
 """Inputs for the benchmarks: real sets if a folder of them is given, else made-up stand-ins."""
 
+import compileall
+import tempfile
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 from scipy.ndimage import gaussian_filter
+
+import aimed_cli
+from benchmarks.harness import PEERS
 
 # Name: image size, training images, test images, classes.
 SETS = {
@@ -89,3 +95,23 @@ class Data:
 
         root = self.cached(name, make)
         return root / "train", root / "test"
+
+
+def add_data_options(parser):
+    parser.add_argument("--data", type=Path, help="folder of real sets; see docs/benchmarks.md")
+    parser.add_argument("--scratch", type=Path, help="keep the prepared inputs in this folder")
+    parser.add_argument(
+        "--literal",
+        type=Path,
+        default=PEERS / "literal.py",
+        help="another script of the paper's equations, with the same arguments",
+    )
+
+
+@contextmanager
+def data_from(options):
+    # Installing does this for every peer, but not for an editable package.
+    compileall.compile_dir(Path(aimed_cli.__file__).parent, quiet=1)
+    with tempfile.TemporaryDirectory() as temporary:
+        scratch = (options.scratch or Path(temporary)).resolve()
+        yield Data(options.data and options.data.resolve(), scratch, options.literal.resolve())

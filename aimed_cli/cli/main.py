@@ -31,7 +31,14 @@ def _print_version(wanted: bool) -> None:
 
 def _root(
     version: Annotated[
-        bool, Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+        bool,
+        Option(
+            "--version",
+            metavar="",
+            callback=_print_version,
+            is_eager=True,
+            help="Print the version.",
+        ),
     ] = False,
 ) -> None:
     """Compare images with adaptive image Euclidean distances.

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import is_dataclass
 from functools import cache, wraps
-from typing import Any
+from typing import Any, get_args
 
 from typer import Exit
 
@@ -28,6 +28,11 @@ def as_command(function: Callable[..., None]) -> Callable[..., None]:
     }
     spread = [p for p in parameters if p.name not in groups]
     spread += [member for group in groups.values() for member in _parameters(group)]
+
+    for parameter in spread:
+        value_type, option = get_args(parameter.annotation)
+        if value_type is bool:
+            option.metavar = ""  # help would show <bool>, as if the flag took a value
 
     @wraps(function)
     def command(**given: Any) -> None:

@@ -38,7 +38,7 @@ def classify(
     reading: Reading,
     running: Running,
 ) -> None:
-    """Predict each image's class and, where it is known, report the accuracy.
+    """Predict classes and, where they are known, report the accuracy.
 
     Example: aimed classify digits/test --against digits/train --model model.h5
     """

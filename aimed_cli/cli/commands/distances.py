@@ -30,7 +30,9 @@ def distances(
     reading: Reading,
     running: Running,
 ) -> None:
-    """Compute the distance from each image (a row) to each image of a set (a column).
+    """Compute a matrix of distances.
+
+    Its rows are IMAGES, and its columns the --against set or IMAGES again.
 
     Example: aimed distances digits/test --against digits/train --model model.h5 -o distances.h5
     """

@@ -29,7 +29,7 @@ def embed(
     ] = False,
     running: Running,
 ) -> None:
-    """Give coordinates to the items of a distance matrix, which need not be Euclidean.
+    """Give coordinates to the items of any distance matrix.
 
     Reports the signature and the negative eigenfraction, which tell how far from Euclidean it is.
 

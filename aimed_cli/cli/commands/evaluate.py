@@ -23,7 +23,7 @@ def evaluate(
     reading: Reading,
     running: Running,
 ) -> None:
-    """Compare metrics, measures and classifiers on labelled images.
+    """Compare metrics and classifiers on labelled images.
 
     Everything is fitted and tuned on each training part alone.
 

@@ -13,7 +13,7 @@ def explain(
     output: options.FigureOutput,
     running: Running,
 ) -> None:
-    """Draw where in the picture the distance between two images comes from.
+    """Draw where the distance between two images comes from.
 
     Example: aimed explain model.h5 figure1/a.png figure1/d.png -o why.png
     """

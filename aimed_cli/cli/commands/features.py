@@ -13,7 +13,7 @@ def features(
     reading: Reading,
     running: Running,
 ) -> None:
-    """Describe each photo by 428 features of colour, texture and edges.
+    """Describe photos by 428 features of colour, texture and edges.
 
     The file is input to distances, neighbors, classify and evaluate. It suits unaligned photos,
     on which pixel distances are weak.

@@ -17,7 +17,7 @@ def run(
     reading: Reading,
     running: Running,
 ) -> None:
-    """Fit, transform, compute all distances and draw the figures, in one go.
+    """Fit, transform, compute distances and draw, in one go.
 
     Example: aimed run digits/train -o results
     """

@@ -29,7 +29,7 @@ def transform(
     reading: Reading,
     running: Running,
 ) -> None:
-    """Transform images, so that Euclidean distance between them is the model's metric.
+    """Map images so that Euclidean distance is the model's metric.
 
     Example: aimed transform model.h5 digits/test -o exported --format png
     """
