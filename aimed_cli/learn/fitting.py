@@ -141,7 +141,7 @@ def _survey(pixels: Rows) -> tuple[Array, Array]:
     total, lowest, highest = next(parts)
     for more, low, high in parts:
         total, lowest, highest = total + more, np.minimum(lowest, low), np.maximum(highest, high)
-    varies = np.atleast_3d(lowest != highest).any(axis=2)
+    varies = np.asarray(np.atleast_3d(lowest != highest).any(axis=2))
     return total / (len(pixels) * (white_of(pixels.dtype) or 1)), varies | ~varies.any()
 
 

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from aimed_cli.compute.device import Array, array_module, to_device
-from aimed_cli.compute.resources import current
-from aimed_cli.compute.rows import Rows, row_size, rows_per_block, spans
+from aimed_cli.compute.resources import current, require_memory
+from aimed_cli.compute.rows import Rows, rows_per_block, spans
 from aimed_cli.compute.workers import map_threads
 from aimed_cli.learn.folds import codes_of, stratified_sample
 from aimed_cli.metric.imed import smooth
@@ -19,6 +20,9 @@ from aimed_cli.metric.whitening import curved, mirrored
 
 # The rest of the budget is for the whole set's pixels and for blocks.
 MEMORY_SHARE = 0.5
+
+# A budget that allows only a smaller sample than this is refused.
+FEWEST_IMAGES = 24
 
 
 @dataclass(frozen=True)
@@ -48,12 +52,12 @@ class Labelled:
         unknown = np.random.default_rng(seed).permutation(np.flatnonzero(self.labels == ""))
         return self.pixels[np.sort(unknown[:count])]
 
-    def affordable(self, count: int, bytes_per_value: int, bytes_per_pair: int) -> int:
+    def affordable(self, count: int, bytes_needed: Callable[[int], int], job: str) -> int:
         """Return `count`, or as many fewer images as the memory budget asks."""
-        n_values, count = row_size(self.pixels), min(count, len(self.pixels))
-        allowed = MEMORY_SHARE * current().memory
-        while count * (bytes_per_value * n_values + bytes_per_pair * count) > allowed:
+        count = min(count, len(self.pixels))
+        while count > FEWEST_IMAGES and bytes_needed(count) > MEMORY_SHARE * current().memory:
             count = int(0.9 * count)
+        require_memory(bytes_needed(count), f"{job} on {count} images", "Use a smaller --size")
         return count
 
 

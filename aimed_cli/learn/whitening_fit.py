@@ -10,11 +10,12 @@ from aimed_cli.compute.resources import progress
 from aimed_cli.compute.rows import row_size
 from aimed_cli.learn.sample import Labelled, smoothed_planes
 from aimed_cli.metric.model import Model
-from aimed_cli.metric.scatter import Scatter, Span
+from aimed_cli.metric.scatter import Scatter
 from aimed_cli.metric.whitening import Whitening
 
-# Finding neighbours takes time in the square of the number of images.
-MOST_IMAGES = 12_000
+# Finding neighbours takes time in the square of the number of images, and on digits and clothes
+# 30,000 taught no more than this.
+MOST_IMAGES = 8_000
 
 # The eigenvectors take time in the cube of the smaller of image count and pixel count.
 MOST_AXES = 4_096
@@ -33,26 +34,22 @@ class Recipe:
 
 def fit_whitening(base: Model, data: Labelled, recipe: Recipe, seed: int) -> Model:
     """Add the learned step to an IMED model."""
-    n_values = row_size(data.pixels)
     count = _sample_size(data, base.dtype.itemsize)
     sample = data.sample(count, seed)
     with progress("Learning what varies within classes"):
         planes = smoothed_planes(sample.pixels, base.sigma, recipe.gamma, recipe.mirror, base.dtype)
-        mean = planes.mean(axis=0, dtype=np.float64).astype(base.dtype)
-        planes -= mean
-        span = Span.of(planes.reshape(len(sample), n_values))
-        scatter = Scatter.of(span.coordinates, sample.classes, sample.groups, n_values)
-
+        scatter = Scatter.of(planes, sample.classes, row_size(data.pixels))
         damping = scatter.damping(recipe.ridge).astype(np.float64)
         form = array_module(planes).eye(len(damping))
         form += recipe.stretch * scatter.emphasis(recipe.ridge)
         squared_gains, turn = eigen(form * damping * damping[:, None])
         axes, gains = (scatter.axes @ turn).astype(base.dtype), squared_gains**0.5
-        mean_square = float(((span.coordinates @ axes) ** 2).mean(axis=0) @ squared_gains)
+        mean_square = float(((scatter.span.coordinates @ axes) ** 2).mean(axis=0) @ squared_gains)
 
     whitening = Whitening(
-        to_host(mean),
-        np.ascontiguousarray(to_host(span.expand(axes.T))),
+        to_host(scatter.mean),
+        to_host(scatter.weights),
+        np.ascontiguousarray(to_host(scatter.span.expand(axes.T))),
         to_host(gains).astype(base.dtype),
         recipe.mirror,
         recipe.ridge,
@@ -70,5 +67,9 @@ def fit_whitening(base: Model, data: Labelled, recipe: Recipe, seed: int) -> Mod
 
 def _sample_size(data: Labelled, itemsize: int) -> int:
     n_values = row_size(data.pixels)
+
+    def bytes_needed(count: int) -> int:
+        return 3 * itemsize * count * n_values + 64 * min(count, n_values) ** 2
+
     count = MOST_IMAGES if n_values <= MOST_AXES else MOST_AXES
-    return data.affordable(count, 3 * itemsize, 0)
+    return data.affordable(count, bytes_needed, "Fitting AIMED-W")

@@ -171,7 +171,7 @@ class Model:
     def fingerprint(self) -> str:
         """A hash of all that decides the transform, to tell models apart."""
         digest = xxh3_128()
-        parts = [self.preprocessing, self.adaptation] if self.adaptation else [self.preprocessing]
+        parts: list[Any] = [part for part in (self.preprocessing, self.adaptation) if part]
         values = [getattr(part, item.name) for part in parts for item in fields(part)]
         for value in (self.metric, self.precision, self.sigma, self.gamma, *values):
             is_array = isinstance(value, np.ndarray)

@@ -2,75 +2,65 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from aimed_cli.compute.device import Array, array_module, to_device
+from aimed_cli.compute.device import Array, array_module, to_device, to_host
 from aimed_cli.compute.linalg import eigen
 from aimed_cli.compute.rows import rows_per_block, spans
 from aimed_cli.compute.workers import map_threads
+from aimed_cli.metric.span import Span
 
 NEIGHBOURS = 3
 
-# Directions with less than this share of the largest variance hold only float32 rounding.
-NEGLIGIBLE_VARIANCE = 1e-11
+# A pixel's own variance is too noisy to weigh it by, so variances are pooled over Gaussian patches:
+# this many along each side, with a deviation of this share of the side.
+PATCHES = 32
+PATCH_WIDTH = 0.05
+
+# Added to both variances, as a share of their mean, so that quiet regions keep a weight near 1.
+VARIANCE_FLOOR = 0.2
 
 # Fewer rows than this in a product leave it waiting on memory.
 ROWS_PER_PRODUCT = 256
 
 
 @dataclass(frozen=True)
-class Span:
-    """Vectors in coordinates that keep their lengths and angles, no more of them than vectors.
-
-    This is what keeps the work linear in the number of pixels.
-    """
-
-    vectors: Array
-    coordinates: Array
-    weights: Array | None  # make the basis from the vectors; None if they are their own coordinates
-
-    @classmethod
-    def of(cls, vectors: Array) -> Span:
-        count, length = vectors.shape
-        if count >= length:
-            return cls(vectors, vectors, None)
-        gram = array_module(vectors).zeros((count, count))
-        for columns in _column_blocks(vectors):
-            block = vectors[:, columns].astype(np.float64)
-            gram += block @ block.T
-        variances, axes = eigen(gram)
-        kept = variances > NEGLIGIBLE_VARIANCE * variances[-1]
-        axes, lengths = axes[:, kept], variances[kept] ** 0.5
-        return cls(vectors, (axes * lengths).astype(vectors.dtype), axes / lengths)
-
-    def expand(self, rows: Array) -> Array:
-        """Return the full vectors that have these coordinates."""
-        if self.weights is None:
-            return rows.astype(self.vectors.dtype)
-        mixtures = rows @ self.weights.T
-        full: Array = array_module(rows).empty_like(self.vectors[: len(rows)])
-        for columns in _column_blocks(self.vectors):
-            full[:, columns] = mixtures @ self.vectors[:, columns].astype(np.float64)
-        return full
-
-
-@dataclass(frozen=True)
 class Scatter:
-    """S_w and S_b, in the coordinates of S_w's eigenvectors."""
-
-    axes: Array  # those eigenvectors, as columns
+    mean: Array  # shaped as one image's planes
+    weights: Array  # likewise
+    span: Span  # of the centred and weighted images
+    axes: Array  # S_w's eigenvectors in the span's coordinates, as columns
     within: Array  # S_w's eigenvalues, over their mean
-    between: Array  # S_b
+    between: Array  # S_b, along those axes
 
     @classmethod
-    def of(cls, points: Array, classes: Array, groups: Array, n_values: int) -> Scatter:
-        """Learn from the centred coordinates of images that have `n_values` values each."""
-        within, between = _neighbour_scatters(points, to_device(classes), to_device(groups))
-        variances, axes = (part.astype(points.dtype) for part in eigen(within))
-        mean_variance = float(variances.sum()) / n_values
-        return cls(axes, variances / (mean_variance or 1), axes.T @ between @ axes)
+    def of(cls, planes: Array, classes: Array, n_values: int) -> Scatter:
+        """Learn from the first images, one for each of `classes`. `planes` is overwritten.
+
+        Any further images teach nothing, and are only given coordinates. The planes may hold just
+        some of each image's `n_values` values.
+        """
+        xp, vectors = array_module(planes), planes.reshape(len(planes), -1)
+        mean = planes[: len(classes)].mean(axis=0)
+        planes -= mean
+        neighbours = _nearest_pairs(vectors[: len(classes)], to_device(classes))
+        own, rival = (_regional_variance(planes, pairs) for pairs in neighbours)
+        weights = to_device(
+            ((rival + VARIANCE_FLOOR) / (own + VARIANCE_FLOOR)).astype(planes.dtype)
+        )
+        planes *= weights
+
+        span = Span.of(vectors)
+        within, between = totals = xp.zeros((2, *[span.coordinates.shape[1]] * 2), planes.dtype)
+        for total, pairs in zip(totals, neighbours, strict=True):
+            for block in _differences(span.coordinates, pairs, 8 * ROWS_PER_PRODUCT):
+                total += block.T @ block
+        variances, axes = (part.astype(planes.dtype) for part in eigen(within))
+        variances /= float(variances.sum()) / n_values or 1
+        return cls(mean, weights, span, axes, variances, axes.T @ between @ axes)
 
     def damping(self, ridge: float) -> Array:
         """Return the gain of (I + S_w / λs)^(−½) on each axis."""
@@ -86,38 +76,55 @@ class Scatter:
         return scaled
 
 
-def _neighbour_scatters(points: Array, classes: Array, groups: Array) -> tuple[Array, Array]:
-    """Sum e·eᵀ over the differences e to near images of the same class, and of other classes."""
-    xp, (count, length) = array_module(points), points.shape
-    half_squares = (points**2).sum(axis=1) / 2
+def _nearest_pairs(vectors: Array, classes: Array) -> list[Array]:
+    """Return rows of (image, near image), for classmates and then for rivals."""
+    xp = array_module(vectors)
+    half_squares = xp.einsum("ij,ij->i", vectors, vectors) / 2
 
-    def differences(span: slice) -> list[Array]:
-        farness = half_squares - points[span] @ points.T
-        farness[groups[span, None] == groups] = np.inf
+    def find(span: slice) -> list[Array]:
+        images = xp.arange(span.start, span.stop)
+        farness = half_squares - vectors[span] @ vectors.T
+        farness[images - span.start, images] = np.inf
         is_classmate = classes[span, None] == classes
         return [
-            _to_nearest(points[span], points, xp.where(wanted, farness, np.inf))
+            _nearest(images, xp.where(wanted, farness, np.inf))
             for wanted in (is_classmate, ~is_classmate)
         ]
 
-    within, between = xp.zeros((2, length, length), points.dtype)
-    step = rows_per_block(4 * points.itemsize * (count + 4 * length), ROWS_PER_PRODUCT)
-    for to_classmates, to_rivals in map_threads(differences, spans(count, step)):
-        within += to_classmates.T @ to_classmates
-        between += to_rivals.T @ to_rivals
-    return within, between
+    step = rows_per_block(4 * vectors.itemsize * len(vectors), ROWS_PER_PRODUCT)
+    found = map_threads(find, spans(len(vectors), step))
+    return [xp.concatenate(blocks) for blocks in zip(*found, strict=True)]
 
 
-def _to_nearest(starts: Array, points: Array, farness: Array) -> Array:
-    xp = array_module(points)
-    rows, found = xp.arange(len(starts)), []
+def _nearest(images: Array, farness: Array) -> Array:
+    xp = array_module(farness)
+    rows, found = xp.arange(len(images)), []
     for _ in range(NEIGHBOURS):
         nearest = farness.argmin(axis=1)
-        found.append((points[nearest] - starts)[farness[rows, nearest] < np.inf])
+        found.append(xp.stack([images, nearest], axis=1)[farness[rows, nearest] < np.inf])
         farness[rows, nearest] = np.inf
-    differences: Array = xp.concatenate(found)
-    return differences
+    pairs: Array = xp.concatenate(found)
+    return pairs
 
 
-def _column_blocks(vectors: Array) -> list[slice]:
-    return spans(vectors.shape[1], rows_per_block(16 * len(vectors), 4 * ROWS_PER_PRODUCT))
+def _differences(rows: Array, pairs: Array, at_least: int = 1) -> Iterator[Array]:
+    for span in spans(len(pairs), rows_per_block(4 * rows[0].nbytes, at_least)):
+        block = rows[pairs[span, 0]]
+        block -= rows[pairs[span, 1]]
+        yield block
+
+
+def _regional_variance(planes: Array, pairs: Array) -> Array:
+    """Return the pairs' squared differences around each pixel, over their mean for all pixels."""
+    xp = array_module(planes)
+    total = xp.zeros(planes.shape[1:])
+    for block in _differences(planes, pairs):
+        total += xp.einsum("ncij,ncij->cij", block, block)
+    variances = to_host(total) / (float(total.mean()) or 1)
+    for _ in ("across", "down"):
+        length = variances.shape[2]
+        apart = np.subtract.outer((np.arange(length) + 0.5) / length, np.linspace(0, 1, PATCHES))
+        patches = np.exp(-0.5 * (apart / PATCH_WIDTH) ** 2)
+        pooled = variances @ (patches / patches.sum(axis=0))
+        variances = (pooled @ (patches.T / patches.sum(axis=1))).transpose(0, 2, 1)
+    return np.ascontiguousarray(variances)

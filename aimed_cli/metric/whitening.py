@@ -10,12 +10,13 @@ from aimed_cli.compute.device import Array, array_module, kept_on_device
 
 @dataclass(frozen=True)
 class Whitening:
-    """A symmetric linear map that scales a few axes, and leaves all other directions alone.
+    """Weights for the pixels, then a map that scales some axes and leaves other directions alone.
 
     An image is one vector here, with all its channels.
     """
 
     mean: Array  # channels × rows × columns, after the mirror step
+    weights: Array  # likewise
     axes: Array  # orthonormal, one a row
     gains: Array  # one for each axis
     mirror: float  # the share of left-right asymmetry that is removed first
@@ -26,6 +27,7 @@ class Whitening:
 
     def apply(self, planes: Array) -> Array:
         centred = mirrored(planes, self.mirror) - kept_on_device(self.mean)
+        centred *= kept_on_device(self.weights)
         mapped = _scale_axes(centred, kept_on_device(self.axes), kept_on_device(self.gains))
         if self.unit_length:
             xp = array_module(mapped)
@@ -37,14 +39,14 @@ class Whitening:
         """For colour, return the weights from a gray image to the mean of the output's channels."""
         impulse = np.zeros((1, *self.mean.shape), self.mean.dtype)
         impulse.reshape(len(self.mean), -1)[:, pixel] = 1
-        row = mirrored(_scale_axes(impulse, self.axes, self.gains), self.mirror)
+        row = mirrored(_scale_axes(impulse, self.axes, self.gains) * self.weights, self.mirror)
         return np.ravel(row.mean(axis=(0, 1)))
 
     def inverse(self, damping: float) -> Callable[[Array], Array]:
         factors = self.gains / (self.gains**2 + damping**2)
         undoing = self.mirror / (self.mirror - 1)
         return lambda planes: mirrored(
-            _scale_axes(planes.astype(self.axes.dtype), self.axes, factors), undoing
+            _scale_axes(planes.astype(self.axes.dtype), self.axes, factors) / self.weights, undoing
         )
 
 

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
+from scipy.stats import norm
 
 import aimed_cli
 from aimed_cli.learn import whitening_fit
@@ -14,9 +15,9 @@ from tests.oracles import smooth_images
 FULL = Recipe(gamma=0.5, mirror=0.6, ridge=2.0, stretch=4.0)
 
 
-def fitted(images, labels, recipe, groups=None, precision="float64"):
+def fitted(images, labels, recipe, precision="float64"):
     base = aimed_cli.fit(images, None, "imed", 0.8, precision=precision)
-    return fit_whitening(base, Labelled(images, labels.astype(str), groups), recipe, 0)
+    return fit_whitening(base, Labelled(images, labels.astype(str), None), recipe, 0)
 
 
 def flat(images):
@@ -24,7 +25,13 @@ def flat(images):
     return oracles.samples(images).reshape(len(images), -1)
 
 
-def written_out(images, labels, recipe, groups=None):
+def pooling_matrix(length):
+    """Weighted means over 32 patches, and from those a weighted mean at each pixel."""
+    overlap = norm.pdf(np.linspace(0, 1, 32)[:, None], (np.arange(length) + 0.5) / length, 0.05)
+    return (overlap / overlap.sum(axis=0)).T @ (overlap / overlap.sum(axis=1, keepdims=True))
+
+
+def written_out(images, labels, recipe):
     """Return AIMED-W's matrix and mean, by the steps of its documentation."""
     size, n_channels = images.shape[1:3], images[0, 0, 0].size
     identity = np.eye(size[0] * size[1])
@@ -34,21 +41,24 @@ def written_out(images, labels, recipe, groups=None):
     )
     front = np.kron(np.eye(n_channels), front)
     u = flat(images) ** recipe.gamma @ front.T
-    groups = np.arange(len(u)) if groups is None else groups
 
-    within, between = np.zeros((2, len(front), len(front)))
+    classmates, rivals = [], []
     for i, order in enumerate(np.argsort(cdist(u, u))):
-        for total, same in ((within, True), (between, False)):
-            others = [j for j in order if groups[j] != groups[i]]
-            for j in [j for j in others if (labels[j] == labels[i]) == same][:3]:
-                total += np.outer(u[i] - u[j], u[i] - u[j])
+        for found, same in ((classmates, True), (rivals, False)):
+            found += [u[i] - u[j] for j in order[1:] if (labels[j] == labels[i]) == same][:3]
+    pooling = np.kron(np.eye(n_channels), np.kron(*map(pooling_matrix, size)))
+    own, rival = (
+        pooling @ np.square(e).mean(0) / np.square(e).mean() for e in (classmates, rivals)
+    )
+    weights = (rival + 0.2) / (own + 0.2)
+    within, between = ((e * weights).T @ (e * weights) for e in (classmates, rivals))
     identity = np.eye(len(front))
     scale = recipe.ridge * np.trace(within) / len(within)
     damp = np.linalg.inv(oracles.root(identity + within / scale))
-    rivals = damp @ between @ damp
-    emphasis = rivals * np.trace(rivals) / np.trace(rivals @ rivals)
+    damped = damp @ between @ damp
+    emphasis = damped * np.trace(damped) / np.trace(damped @ damped)
     learned = oracles.root(damp @ (identity + recipe.stretch * emphasis) @ damp)
-    return learned @ front, (flat(images) ** recipe.gamma).mean(axis=0)
+    return learned * weights @ front, (flat(images) ** recipe.gamma).mean(axis=0)
 
 
 @given(
@@ -62,16 +72,15 @@ def written_out(images, labels, recipe, groups=None):
         st.floats(0, 16),
         st.booleans(),
     ),
-    grouped=st.booleans(),
 )
-def test_the_transform_is_the_documented_map(shape, count, recipe, grouped):
+def test_the_transform_is_the_documented_map(shape, count, recipe):
     train, images = smooth_images(count, shape), smooth_images(5, shape, seed=1)
-    labels, groups = np.arange(count) % 3, np.arange(count) // 2 if grouped else None
-    matrix, mean = written_out(train, labels, recipe, groups)
+    labels = np.arange(count) % 3
+    matrix, mean = written_out(train, labels, recipe)
     expected = (flat(images) ** recipe.gamma - mean) @ matrix.T
     if recipe.unit_length:
         expected /= np.linalg.norm(expected, axis=1, keepdims=True)
-    result = fitted(train, labels, recipe, groups).transform(images)
+    result = fitted(train, labels, recipe).transform(images)
     assert result.shape == images.shape
     np.testing.assert_allclose(flat(result), expected, atol=1e-8)
 
@@ -129,11 +138,11 @@ def test_negative_gray_levels_pass_through_the_curve():
 
 def test_the_model_grows_with_the_pixels_and_not_their_square():
     model = fitted(smooth_images(8, (150, 120)), np.arange(8) % 2, FULL)
-    assert model.adaptation.axes.shape == (7, 150 * 120)
+    assert model.adaptation.axes.shape == (8, 150 * 120)
 
 
 def test_a_set_too_large_to_learn_from_is_sampled_and_says_so(monkeypatch):
     monkeypatch.setattr(whitening_fit, "MOST_IMAGES", 12)
     model = fitted(smooth_images(40, (6, 5)), np.arange(40) % 2, FULL)
-    assert len(model.adaptation.axes) == 11
+    assert len(model.adaptation.axes) == 12
     assert "12 of the 40 labelled images" in model.notes[0]

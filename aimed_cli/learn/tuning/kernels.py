@@ -121,8 +121,10 @@ class _PixelPairs:
             return slice(None), None
         offsets = np.indices((self.window, self.window)).reshape(2, 1, -1) - self.window // 2
         places = np.array(np.unravel_index(pixels, self.size))[:, :, None] + offsets
-        inside = ((places >= 0) & (places < np.reshape(self.size, (2, 1, 1)))).all(axis=0)
-        return to_device(np.ravel_multi_index(tuple(places), self.size, "clip")), to_device(inside)
+        (rows, columns), (height, width) = places, self.size
+        inside = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)
+        partners = inside * (rows * width + columns)
+        return to_device(partners), to_device(inside)
 
 
 def _strengths(

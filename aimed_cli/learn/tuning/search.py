@@ -2,20 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 from aimed_cli.choices import Metric
 from aimed_cli.compute.device import Array
-from aimed_cli.compute.resources import progress
+from aimed_cli.compute.resources import current, progress
 from aimed_cli.compute.rows import row_size
 from aimed_cli.errors import AimedError, counted
 from aimed_cli.learn.cost import require_feasible
 from aimed_cli.learn.sample import Labelled
 from aimed_cli.learn.settings import Settings
-from aimed_cli.learn.tuning.kernels import kernel_trials, plain_trial
+from aimed_cli.learn.tuning.kernels import MOST_ROWS, kernel_trials, plain_trial
 from aimed_cli.learn.tuning.trials import Trial, best_of, table_of
 from aimed_cli.learn.tuning.validation import Validation
-from aimed_cli.learn.tuning.whitened import n_batches, ridge_scale, whitened_trials
+from aimed_cli.learn.tuning.whitened import MOST_PIXELS, n_batches, ridge_scale, whitened_trials
 from aimed_cli.learn.whitening_fit import Recipe
+from aimed_cli.metric.imed import sigma_per_axis
 from aimed_cli.metric.model import Search
 
 # Li and Lu's values.
@@ -45,7 +47,7 @@ def tune(data: Labelled, settings: Settings, varies: Array) -> Tuned:
     """Choose what `settings` leaves open. `varies` marks the pixels that are not constant."""
     n_values = row_size(data.pixels)
     count = min(MOST_IMAGES, max(ENOUGH_IMAGES, MOST_VALUES // n_values))
-    count = data.affordable(count, 24, 64)
+    count = data.affordable(count, partial(_bytes_needed, n_values), "Tuning")
     sample = data.sample(count, settings.seed)
     validation = Validation(sample, settings.seed, refits=settings.needs_labels)
     if (n_scored := len(validation.whole.scored)) < FEWEST_SCORED:
@@ -53,7 +55,9 @@ def tune(data: Labelled, settings: Settings, varies: Array) -> Tuned:
 
     metrics, notes = _candidates(data, settings)
     widths = FEW_SIGMAS if settings.needs_labels else SIGMAS
-    sigmas = [settings.sigma] if settings.sigma else [(width, width) for width in widths]
+    sigmas = [
+        sigma_per_axis(sigma, 2) for sigma in ([settings.sigma] if settings.sigma else widths)
+    ]
     unlabelled = data.unlabelled(count - len(sample), settings.seed)
     euclidean = plain_trial(validation, None)
 
@@ -83,6 +87,13 @@ def tune(data: Labelled, settings: Settings, varies: Array) -> Tuned:
     if best.error >= euclidean.error > 0:
         notes.append(_no_gain(settings.metric))
     return Tuned(chosen, best.recipe, search, tuple(notes))
+
+
+def _bytes_needed(n_values: int, count: int) -> int:
+    """Return about the peak: copies of the sample, matrices over its pairs, and folds at work."""
+    in_a_fold = 64 * min(count, n_values) + 4 * min(n_values, 3 * MOST_PIXELS) + 8 * count
+    copies = 16 * n_values + 32 * min(n_values, 3 * MOST_ROWS)
+    return count * (copies + 32 * count + min(current().jobs, 5) * in_a_fold)
 
 
 def _candidates(data: Labelled, settings: Settings) -> tuple[list[Metric], list[str]]:

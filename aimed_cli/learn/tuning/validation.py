@@ -60,7 +60,7 @@ class Judge:
         self.queries, self.gallery = queries, gallery
         self.is_scored = kinds[0].any(axis=1) & kinds[1].any(axis=1)
         # Adding a barrier is several times faster than selecting by a mask.
-        self._barriers = [to_device(np.where(kind, *np.float32([0, np.inf]))) for kind in kinds]
+        self._barriers = [to_device(np.where(kind, 0, np.float32(np.inf))) for kind in kinds]
 
     @property
     def scored(self) -> Array:

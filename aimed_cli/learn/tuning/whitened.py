@@ -16,7 +16,7 @@ from aimed_cli.learn.sample import Sample, smoothed_planes
 from aimed_cli.learn.tuning.trials import Trial, best_of
 from aimed_cli.learn.tuning.validation import Judge, Validation
 from aimed_cli.learn.whitening_fit import Recipe
-from aimed_cli.metric.scatter import Scatter, Span
+from aimed_cli.metric.scatter import Scatter
 
 GAMMAS = (1.0, 0.5, 0.25)
 MIRROR = 0.6
@@ -26,6 +26,9 @@ STRETCHES = (0.0, 4.0, 16.0)
 # λ is relative to a mean over all pixels, which falls as the same scene gets more of them.
 # The ridges suit images of about this many, and grow by tens for larger ones.
 TYPICAL_PIXELS = 2_000
+
+# Larger images are judged on a coarser lattice of their smoothed pixels.
+MOST_PIXELS = 8_192
 
 
 def ridge_scale(n_values: int) -> float:
@@ -66,9 +69,9 @@ def trials_at(
 ) -> list[Trial]:
     """Try every ridge, stretch and scaling, with the γ and mirror of `start`."""
     planes = smoothed_planes(sample.pixels, sigma, start.gamma, start.mirror)
-    planes -= planes.mean(axis=0)
-    points = Span.of(planes.reshape(len(sample), -1)).coordinates
-    by_fold = list(map_threads(partial(_fold_margins, sample, points, start), judges))
+    stride = math.ceil(math.sqrt(math.prod(planes.shape[2:]) / MOST_PIXELS))
+    planes = planes[:, :, ::stride, ::stride]
+    by_fold = list(map_threads(partial(_fold_margins, sample, planes, start), judges))
     order = np.argsort(np.concatenate([judge.scored for judge in judges]))
     return [
         Trial(
@@ -82,14 +85,13 @@ def trials_at(
 
 
 def _fold_margins(
-    sample: Sample, points: Array, start: Recipe, judge: Judge
+    sample: Sample, planes: Array, start: Recipe, judge: Judge
 ) -> dict[Recipe, Array]:
-    xp, train, n_values = array_module(points), judge.gallery, row_size(sample.pixels)
-    points = points[to_device(np.concatenate([train, judge.queries]))]
+    xp, train, n_values = array_module(planes), judge.gallery, row_size(sample.pixels)
+    planes = xp.ascontiguousarray(planes[to_device(np.concatenate([train, judge.queries]))])
     gallery, queries = slice(len(train)), slice(len(train), None)
-    points -= points[gallery].mean(axis=0)
-    scatter = Scatter.of(points[gallery], sample.classes[train], sample.groups[train], n_values)
-    points = points @ scatter.axes
+    scatter = Scatter.of(planes, sample.classes[train], n_values)
+    points = scatter.span.coordinates @ scatter.axes
 
     margins = {}
     for ridge in RIDGES:
