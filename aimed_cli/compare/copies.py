@@ -6,19 +6,14 @@ from functools import partial
 import numpy as np
 from xxhash import xxh3_128_digest
 
-from aimed_cli.choices import Measure
-from aimed_cli.compare.measures import unit_vectors
-from aimed_cli.compare.pairs import Pairs, ranks
+from aimed_cli.compare.pairs import PAIR_BYTES, Pairs, ranks
 from aimed_cli.compare.vectors import Comparison, Vectors
 from aimed_cli.compute.device import Array, to_host
 from aimed_cli.compute.rows import Rows, rows_per_block, spans, stream
 
-# Two indices, a distance and what goes into making them.
-PAIR_BYTES = 64
-
 
 def identical_pairs(comparison: Comparison, queries: Rows, gallery: Rows) -> Iterator[Pairs]:
-    """Yield the pairs at distance 0, sorted, in blocks of whole queries."""
+    """Yield the pairs of identical rows, sorted, in blocks of whole queries."""
     hashes = _all_hashes(comparison, gallery)
     wanted = hashes if queries is gallery else _all_hashes(comparison, queries)
     order = np.argsort(hashes, kind="stable")
@@ -48,10 +43,7 @@ def _all_hashes(comparison: Comparison, rows: Rows) -> Array:
 
 
 def _block_hashes(comparison: Comparison, rows: Array) -> Array:
-    vectors = comparison.load(rows)
-    is_cosine = comparison.measure is Measure.COSINE
-    values = unit_vectors(vectors.widened()) if is_cosine else vectors.values
-    return _hashes(values.astype(comparison.dtype, copy=False))
+    return _hashes(comparison.load(rows).values.astype(comparison.dtype, copy=False))
 
 
 def _hashes(values: Array) -> Array:

@@ -18,6 +18,9 @@ BY_PRODUCT = (Measure.EUCLIDEAN, Measure.COSINE)
 # Rounding unit vectors to float32 spoils squared distances below this.
 SMALLEST_UNIT_SQUARE = 1e-5
 
+# Unit vectors in float64 whose squared distance is below this differ only by rounding.
+PARALLEL = 1e-29
+
 # Rows shorter than this are faster with the pairs, not the values, along the inner loop.
 SHORT_ROW = 128
 
@@ -134,7 +137,7 @@ def _aligned(measure: Measure, a: Vectors, b: Vectors) -> Array:
     squares = Vectors.of(unit_vectors(a) - unit_vectors(b)).squares
     if a.values.dtype == np.float32 and (spoilt := _spoilt(squares)).any():
         squares[spoilt] = 2 * _aligned(measure, a[spoilt].widened(), b[spoilt].widened())
-    return squares / 2
+    return _floored(squares) / 2
 
 
 def _all_unit_squares(a: Vectors, b: Vectors) -> Array:
@@ -144,7 +147,13 @@ def _all_unit_squares(a: Vectors, b: Vectors) -> Array:
     if units.dtype == np.float32 and (spoilt := _spoilt(squares)).any():
         rows, columns = xp.flatnonzero(spoilt.any(axis=1)), xp.flatnonzero(spoilt.any(axis=0))
         squares[rows[:, None], columns] = _all_unit_squares(a[rows].widened(), b[columns].widened())
-    return squares
+    return _floored(squares)
+
+
+def _floored(unit_squares: Array) -> Array:
+    if unit_squares.dtype == np.float64:
+        unit_squares *= unit_squares > PARALLEL
+    return unit_squares
 
 
 def _spoilt(unit_squares: Array) -> Array:

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 
 from aimed_cli.choices import Measure
 from aimed_cli.compare import tangent
-from aimed_cli.compare.copies import PAIR_BYTES, first_copies, identical_pairs
-from aimed_cli.compare.pairs import PARTS_HELD, Goal, Pairs, TooManyPairsError
-from aimed_cli.compare.search import search
+from aimed_cli.compare.copies import first_copies, identical_pairs
+from aimed_cli.compare.pairs import PAIR_BYTES, PARTS_HELD, Goal, Pairs, TooManyPairsError
+from aimed_cli.compare.search import Search
 from aimed_cli.compare.vectors import Comparison, as_rows, comparison_of, require_count
 from aimed_cli.compute.device import Array, on_gpu, to_device
 from aimed_cli.compute.resources import Advance, current, progress, require_memory
@@ -83,7 +83,7 @@ def neighbors_within(
     comparison, rows, others = _checked(queries, gallery, measure, shortlist)
     if not radius >= 0:
         raise AimedError(f"The radius must be 0 or more, not {radius:g}.")
-    if radius == 0:
+    if radius == 0 and comparison.measure is not Measure.COSINE:  # that one ignores length
         blocks = identical_pairs(comparison, rows, others)
         return map(_without_self, blocks) if gallery is None else blocks
     # Rounded as distances are, so that a distance given back as the radius includes its pair.
@@ -123,9 +123,12 @@ def _batches(
         sought = Goal(k=min(k + within_set, len(gallery)))
     else:
         sought = replace(goal, most_pairs=max(len(gallery), room / PAIR_BYTES))
-    searched = replace(comparison, measure=Measure.EUCLIDEAN) if reranks else comparison
-    query_bytes = tangent.frame_bytes(comparison.width) if reranks else 3 * comparison.row_bytes
-    step = int(room / (query_bytes + (PARTS_HELD + 1) * sought.k * PAIR_BYTES)) + 1
+    searched, query_bytes = comparison, 3 * comparison.row_bytes
+    if reranks:
+        # Tangent distance is what is left of the Euclidean one, which must have digits to spare.
+        searched = replace(comparison, measure=Measure.EUCLIDEAN, dtype=np.dtype(np.float64))
+        query_bytes = tangent.frame_bytes(comparison.width)
+    step = longest = int(room / (query_bytes + (PARTS_HELD + 1) * sought.k * PAIR_BYTES)) + 1
     start = 0
     while start < len(queries):
         batch = queries[start : start + step]
@@ -141,6 +144,8 @@ def _batches(
             found = found.take(found.distances <= goal.radius)
         yield found.shifted(queries=start)
         start += len(batch)
+        if 4 * found.size < sought.most_pairs:
+            step = min(2 * step, longest)
 
 
 def _search_gallery(comparison: Comparison, goal: Goal, queries: Array, gallery: Rows) -> Pairs:
@@ -170,6 +175,8 @@ def _search_part(
     gallery = comparison.load(part)
     kept = first_copies(gallery, goal.k) if goal.k and len(queries) >= MANY_QUERIES else None
     if kept is None:
-        return search(comparison, goal, comparison.load(queries), gallery, advance)
-    found = search(comparison, goal, comparison.load(queries), gallery[to_device(kept)], advance)
+        return Search(comparison, goal, gallery).run(comparison.load(queries), advance)
+    found = Search(comparison, goal, gallery[to_device(kept)]).run(
+        comparison.load(queries), advance
+    )
     return found._replace(gallery=kept[found.gallery])

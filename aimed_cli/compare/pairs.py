@@ -11,6 +11,9 @@ import numpy as np
 
 from aimed_cli.compute.device import Array
 
+# Two indices and a distance, with the copies made in finding and sorting them.
+PAIR_BYTES = 100
+
 # The nearest are picked again after this many parts of a gallery.
 PARTS_HELD = 4
 
@@ -60,13 +63,16 @@ class Goal:
     radius: float = math.inf
     most_pairs: float = math.inf
 
+    def require_room(self, n_pairs: int) -> None:
+        if n_pairs > self.most_pairs:
+            raise TooManyPairsError
+
     def capped(self, parts: Iterable[Pairs]) -> Iterator[Pairs]:
         """Pass parts of a result on, and give up once they hold too many pairs."""
         size = 0
         for part in parts:
             size += part.size
-            if size > self.most_pairs:
-                raise TooManyPairsError
+            self.require_room(size)
             yield part
 
     def merged(self, parts: Iterable[Pairs]) -> Pairs:

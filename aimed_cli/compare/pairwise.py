@@ -9,7 +9,7 @@ from aimed_cli.compare.tiles import Cell, Grid, tile_shape
 from aimed_cli.compare.vectors import as_rows, comparison_of
 from aimed_cli.compute.device import Array
 from aimed_cli.compute.resources import current, require_memory
-from aimed_cli.compute.rows import RESIDENT_SHARE, Rows, Spool, spans
+from aimed_cli.compute.rows import RESIDENT_SHARE, Rows, Spool
 
 # The strip being filled, and the one before it that the caller may still hold.
 STRIPS_HELD = 2
@@ -56,7 +56,10 @@ def distance_strips(
     image's turn. That takes up to half the matrix's size on disk.
     """
     grid = _grid(a, b, measure, in_strips=True)
-    return _mirrored(grid) if grid.symmetric and grid.height < len(grid.a) else _strips(grid)
+    tiles = grid.tiles(lambda cell, tile: tile)
+    if grid.symmetric and grid.height < len(grid.a):
+        tiles = _mirrored(tiles, grid)
+    return _strips(tiles, len(grid.b))
 
 
 def _grid(a: Rows | ArrayLike, b: Rows | ArrayLike | None, measure: str, in_strips: bool) -> Grid:
@@ -83,27 +86,27 @@ def _even(count: int, most: int) -> int:
     return -(-count // parts) | 1
 
 
-def _strips(grid: Grid) -> Iterator[Array]:
-    """Yield the strips, with whatever lies left of a symmetric matrix's diagonal unset."""
+def _strips(tiles: Iterator[tuple[Cell, Array]], n_columns: int) -> Iterator[Array]:
     strip = None
-    for cell, tile in grid.tiles(lambda cell, tile: tile):
+    for cell, tile in tiles:
         if strip is None:
-            strip = np.empty((len(tile), len(grid.b)), tile.dtype)
+            strip = np.empty((len(tile), n_columns), tile.dtype)
         strip[:, cell.columns] = tile
-        if cell.columns.stop == len(grid.b):
+        if cell.columns.stop == n_columns:
             yield strip
             strip = None
 
 
-def _mirrored(grid: Grid) -> Iterator[Array]:
-    """Yield whole strips of a symmetric matrix, each completed from those before it."""
-    bands = spans(len(grid.a), grid.height)
+def _mirrored(tiles: Iterator[tuple[Cell, Array]], grid: Grid) -> Iterator[tuple[Cell, Array]]:
+    """Yield all the tiles of a symmetric matrix, given those on and above its diagonal."""
     transposed = Spool((grid.height,), grid.comparison.dtype)
-    origins: list[int] = []  # for each earlier strip, where its column 0 would be in the spool
-    for rows, strip in zip(bands, _strips(grid), strict=True):
-        for earlier, origin in zip(bands, origins, strict=False):
-            strip[:, earlier] = transposed.read(origin + rows.start, origin + rows.stop)
-        origins.append(len(transposed) - rows.stop)
-        for start in range(rows.stop, len(grid.b), grid.width):
-            transposed.append(strip[:, start : start + grid.width].T)
-        yield strip
+    # The earlier strips' rows, and where each one's column 0 would be in the spool.
+    earlier: list[tuple[slice, int]] = []
+    for (rows, columns), tile in tiles:
+        if rows == columns:
+            for band, origin in earlier:
+                yield Cell(rows, band), transposed.read(origin + rows.start, origin + rows.stop)
+            earlier.append((rows, len(transposed) - rows.stop))
+        else:
+            transposed.append(tile.T)
+        yield Cell(rows, columns), tile

@@ -29,6 +29,9 @@ CENTRE_ROWS = 32
 # Values that take as long to subtract as one more product takes to set up.
 VALUES_PER_PRODUCT = 100_000
 
+# If at most one pair in this many is in doubt, looking for clusters cannot pay.
+RARE = 400
+
 
 def rounding(values: Array) -> float:
     """Return the error of |a|² + |b|² − 2a·b over such rows, as a share of |a|² + |b|².
@@ -90,8 +93,9 @@ def squared_distances(a: Array, b: Array, centre: Array | None = None) -> Array:
     if b is a:
         xp.fill_diagonal(squares, 0)
         xp.fill_diagonal(doubtful, False)
-    if doubtful.any():
-        _mend_clusters(squares, doubtful, a, b)
+    if n_doubtful := int(xp.count_nonzero(doubtful)):
+        if n_doubtful > max(squares.size // RARE, VALUES_PER_PRODUCT // a.shape[1]):
+            _mend_clusters(squares, doubtful, a, b)
         rows, columns = xp.divmod(xp.flatnonzero(doubtful), len(b))
         squares[rows, columns] = listed_squares(a, b, rows, columns)
     return squares
@@ -113,8 +117,6 @@ def _mend_clusters(squares: Array, doubtful: Array, a: Array, b: Array) -> None:
     That member is then in doubt with no row, so the recursion ends, and its copies become zero.
     """
     xp = array_module(a)
-    if int(xp.count_nonzero(doubtful)) * a.shape[1] < VALUES_PER_PRODUCT:
-        return
     firsts = to_host(doubtful.argmax(axis=1))
     counts = to_host(doubtful.view(np.uint8).sum(axis=1, dtype=np.uint32))
     # A row of its own gains nothing by a product: each of its partners must be fetched anyway.

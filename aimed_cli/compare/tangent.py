@@ -77,7 +77,7 @@ def reranked(comparison: Comparison, found: Pairs, queries: Array, gallery: Rows
         cuts = [*np.flatnonzero(ranks(columns) % step == 0).tolist(), pairs.size]
         for run in map(slice, cuts, cuts[1:]):
             np.matmul(a.rows[pairs.queries[run]], b.rows[columns[run.start]].T, out=products[run])
-        squares = np.square(pairs.distances, dtype=np.float64)
+        squares = pairs.distances**2
         return _between_planes(
             products, a.coordinates[pairs.queries], b.coordinates[columns], squares
         )

@@ -156,6 +156,8 @@ def _fit_svm(train: Rows, classes: Array, seed: int, groups: Array | None) -> _F
     how = "too few images or groups to cross-validate them"
     if error is not None:
         details["cv_error"], how = error, f"cross-validated error {error:.2%}"
+        if len(train) > svm.MOST_TUNING_ROWS or classes.max() >= svm.MOST_TUNING_CLASSES:
+            how += " on a sample"
     note = (
         f"The SVM has C = {setting.penalty:g} and γ = {setting.gamma:.3g} ({how}), and "
         f"{counted(n_vectors, 'support vector')}."

@@ -8,7 +8,7 @@ import numpy as np
 from aimed_cli.compare.products import CENTRE_ROWS, evenly_spaced
 from aimed_cli.compare.vectors import Comparison, as_rows, comparison_of, float_type, require_count
 from aimed_cli.compute.device import Array, to_device, to_host
-from aimed_cli.compute.linalg import eigen
+from aimed_cli.compute.linalg import SMALL_ORDER, eigen
 from aimed_cli.compute.resources import require_memory
 from aimed_cli.compute.rows import Rows, gather, row_size, rows_per_block, stream
 
@@ -17,6 +17,9 @@ NEGLIGIBLE = 1e-12
 
 # The float64 matrix, the solver's copy and its workspace.
 BYTES_PER_ENTRY = 32
+
+# Lanczos's method is faster than a full solution for at most one axis in this many.
+LANCZOS_RATIO = 20
 
 # Rows enough that a block's product outweighs adding it to the total.
 BLOCK_ROWS = 2_000
@@ -84,6 +87,12 @@ def _sums(comparison: Comparison, origin: Array, rows: Array) -> tuple[Array, Ar
 
 def _leading(matrix: Array, count: int) -> tuple[Array, Array]:
     """Return the largest eigenvalues and, as rows, their eigenvectors."""
-    values, vectors = eigen(matrix)
+    if len(matrix) > max(SMALL_ORDER, LANCZOS_RATIO * count) and matrix.any():
+        from scipy.sparse.linalg import eigsh
+
+        start = np.random.default_rng(0).standard_normal(len(matrix))
+        values, vectors = eigsh(matrix, count, which="LA", v0=start, tol=NEGLIGIBLE)
+    else:
+        values, vectors = eigen(matrix)
     count = min(count, max(1, int(np.count_nonzero(values > NEGLIGIBLE * values[-1]))))
     return values[::-1][:count], np.ascontiguousarray(vectors.T[::-1][:count])

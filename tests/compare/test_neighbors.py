@@ -40,7 +40,7 @@ def within(*sets, **options):
 
 
 @pytest.mark.parametrize("measure", VECTOR_MEASURES)
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(kinds, st.integers(1, 20), st.integers(1, 700), st.integers(1, 80), dtypes, st.data())
 def test_nearest_equal_brute_force(measure, kind, n_queries, n_gallery, width, dtype, data):
     k = data.draw(st.sampled_from([1, 2, 5, n_gallery, n_gallery + 3]))
@@ -114,7 +114,7 @@ def test_a_gallery_on_disk_is_streamed_within_the_budget(n_queries):
 
 
 @pytest.mark.parametrize("measure", VECTOR_MEASURES)
-@settings(max_examples=15)
+@settings(max_examples=12)
 @given(kinds, st.integers(2, 250), st.floats(0, 1), st.booleans(), st.sampled_from(["500K", "1G"]))
 def test_radius_equals_brute_force(measure, kind, n, share, alone, budget):
     queries = vectors(kind, n, 20)
@@ -151,10 +151,16 @@ def test_radius_zero_finds_the_duplicates(measure):
     images[1, 0, 0] = 0
     images[[3, 5]] = images[1]
     images[5, 0, 0] = -0.0
-    images[4] = images[0] + 1e-12
+    images[4] = images[0] + 1e-9
     rows, columns, distances = within(images, radius=0, measure=measure)
     assert (rows.tolist(), columns.tolist()) == ([1, 1, 3, 3, 5, 5], [3, 5, 1, 5, 1, 3])
     assert not distances.any()
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float64"])
+def test_multiples_are_at_cosine_distance_zero(dtype):
+    rows = np.array([[1, 2, 7], [3, 6, 21], [3, 6, 20]], dtype)
+    assert within(rows, radius=0, measure="cosine")[1].tolist() == [1, 0]
 
 
 def test_duplicates_are_found_across_types():

@@ -82,6 +82,16 @@ def test_pca_is_scikit_learns(shape, dtype, error):
     np.testing.assert_allclose(found * np.sign(found[0] * expected[0]), expected, atol=error)
 
 
+@pytest.mark.parametrize("rank", [3, 30])
+def test_a_few_axes_of_a_large_matrix(rank):
+    random = np.random.default_rng(0)
+    directions = np.linalg.qr(random.standard_normal((1_100, rank))).Q.T
+    weights = random.standard_normal((1_050, rank))
+    expected = PCA(min(5, rank), svd_solver="full").fit(weights).components_ @ directions
+    found = principal_axes(weights @ directions, 5).axes
+    np.testing.assert_allclose(abs(found @ expected.T), np.eye(len(expected)), atol=1e-8)
+
+
 def test_pca_gives_no_more_axes_than_there_are():
     train, labels = blobs(5, 2, width=30)
     prediction = classify(train, labels, train, pca=100)
