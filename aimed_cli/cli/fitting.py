@@ -15,6 +15,7 @@ from aimed_cli.learn.cost import fit_bytes, fit_seconds, needs_small_images, req
 from aimed_cli.learn.fitting import fit_pixels
 from aimed_cli.learn.settings import Settings
 from aimed_cli.metric.model import Model
+from aimed_cli.metric.parameters import in_words
 from aimed_cli.metric.preprocessing import Preprocessing
 
 LONG_SECONDS = 5
@@ -43,7 +44,8 @@ def fit_and_report(dataset: Dataset, preprocessing: Preprocessing, settings: Set
         console.say(f"This will take roughly {wait} and {memory}; a smaller --size is quicker.")
     model = fit_pixels(dataset.values, preprocessing, settings, dataset.labels, dataset.groups)
 
-    console.say(f"Fitted {description(model)} on {counted(model.n_images, 'image')}.")
+    fitted = ", ".join([model.metric.caption, *in_words(model.parameters)])
+    console.say(f"Fitted {fitted}, on {counted(model.n_images, 'image')}.")
     if search := model.search:
         console.say(
             f"Tuned error {search.error:.2%}, against {search.euclidean_error:.2%} for Euclidean "
@@ -57,15 +59,6 @@ def fit_and_report(dataset: Dataset, preprocessing: Preprocessing, settings: Set
     console.note(*model.notes)
     skipped = (f"Skipped {name}: {reason}" for name, reason in dataset.skipped.items())
     return replace(model, notes=(*dataset.notes, *skipped, *model.notes))
-
-
-def description(model: Model) -> str:
-    parts = []
-    if model.sigma:
-        parts.append(f"σ = {', '.join(f'{width:g}' for width in dict.fromkeys(model.sigma))}")
-    if model.eta:
-        parts += [f"η = {model.eta:.6g}", f"mass {model.mass:.3g}"]
-    return model.metric.caption + (f" ({', '.join(parts)})" if parts else "")
 
 
 def with_rivals(model: Model, dataset: Dataset, settings: Settings) -> list[Model]:

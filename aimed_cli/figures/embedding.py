@@ -12,7 +12,8 @@ from matplotlib.ticker import MaxNLocator
 from aimed_cli.compute.device import Array
 from aimed_cli.figures import style
 from aimed_cli.figures.style import BLUE, FAINT, SMALL, VERMILION, styled, with_heading
-from aimed_cli.figures.text import classes_of, fitted, number
+from aimed_cli.figures.text import classes_of, fitted
+from aimed_cli.metric.parameters import number
 
 COLORS = (BLUE, style.ORANGE, style.GREEN, VERMILION, style.PURPLE, style.SKY, style.INK)
 MARKERS = "os^Dv"

@@ -8,7 +8,6 @@ from matplotlib.transforms import Bbox
 
 from aimed_cli.compute.device import Array
 from aimed_cli.figures.gallery import Gallery, gray_scale, picture_size
-from aimed_cli.figures.parameters import in_words
 from aimed_cli.figures.style import (
     BAR_THICKNESS,
     GAP,
@@ -19,8 +18,9 @@ from aimed_cli.figures.style import (
     styled,
     with_heading,
 )
-from aimed_cli.figures.text import fitted, number
+from aimed_cli.figures.text import fitted
 from aimed_cli.metric.model import Model
+from aimed_cli.metric.parameters import in_words, number
 from aimed_cli.metric.preprocessing import as_unit
 
 SIDE = 1.6

@@ -23,8 +23,9 @@ from aimed_cli.figures.style import (
     styled,
     with_heading,
 )
-from aimed_cli.figures.text import classes_of, number
+from aimed_cli.figures.text import classes_of
 from aimed_cli.learn.did.standardize import Standardizer
+from aimed_cli.metric.parameters import number
 
 WIDTH, ROW_HEIGHT, GREATEST_HEIGHT = 6.4, 0.24, 4.8
 

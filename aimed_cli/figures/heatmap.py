@@ -28,7 +28,8 @@ from aimed_cli.figures.style import (
     with_heading,
     write_in_cell,
 )
-from aimed_cli.figures.text import classes_of, number
+from aimed_cli.figures.text import classes_of
+from aimed_cli.metric.parameters import number
 
 # At most about one cell for two dots of the saved picture.
 MOST_CELLS = 480

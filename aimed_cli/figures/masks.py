@@ -14,11 +14,10 @@ from aimed_cli.compute.device import Array
 from aimed_cli.errors import AimedError
 from aimed_cli.figures.gallery import Cell, Gallery, picture_size
 from aimed_cli.figures.locations import Location, telling_locations
-from aimed_cli.figures.parameters import in_words
 from aimed_cli.figures.style import INK, LINE, ORANGE, SIGNED, add_color_bar, styled, with_heading
-from aimed_cli.figures.text import number
 from aimed_cli.figures.views import VISIBLE_SHARE, View, legible, views_of
 from aimed_cli.metric.model import Model
+from aimed_cli.metric.parameters import in_words, number
 from aimed_cli.metric.preprocessing import as_unit
 
 SIDES = {Layout.GRID: 0.85, Layout.OVERLAY: 1.25, Layout.FULL: 1.35}

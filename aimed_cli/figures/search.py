@@ -8,7 +8,6 @@ from matplotlib.patches import Rectangle
 
 from aimed_cli.choices import Metric
 from aimed_cli.compute.device import Array
-from aimed_cli.figures.parameters import in_words
 from aimed_cli.figures.style import (
     INK,
     MUTED,
@@ -22,8 +21,8 @@ from aimed_cli.figures.style import (
     with_heading,
     write_in_cell,
 )
-from aimed_cli.figures.text import number
 from aimed_cli.metric.model import Search
+from aimed_cli.metric.parameters import in_words, number
 
 Setting = tuple[str, ...]  # a metric and its parameters, in words
 

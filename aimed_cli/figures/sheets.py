@@ -16,7 +16,7 @@ from aimed_cli.figures.style import (
     styled,
     with_heading,
 )
-from aimed_cli.figures.text import number
+from aimed_cli.metric.parameters import number
 
 Labels = Sequence[str] | Array
 

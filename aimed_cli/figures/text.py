@@ -13,7 +13,6 @@ from aimed_cli.compute.device import Array
 
 POINTS_PER_INCH = 72
 UNLABELLED = "no label"
-SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 # matplotlib ships the first. The others, where installed, add Chinese, Japanese and Korean.
 FAMILIES = (
@@ -45,13 +44,6 @@ def fitted(name: str, inches: float, size: float, weight: str = "normal") -> str
     head = np.count_nonzero(widths.cumsum() <= room / 3)
     tail = np.count_nonzero(widths[::-1].cumsum() <= room - widths[:head].sum())
     return "".join([*glyphs[:head], "…", *glyphs[len(glyphs) - tail :]])
-
-
-def number(value: float) -> str:
-    """Return three significant digits, with an exponent only for extremes."""
-    digits, _, exponent = f"{float(f'{value:.3g}'):,g}".partition("e")
-    power = "×10" + str(int(exponent)).translate(SUPERSCRIPTS) if exponent else ""
-    return digits.replace("-", "−") + power
 
 
 def classes_of(labels: Sequence[str] | Array) -> tuple[list[str], Array]:

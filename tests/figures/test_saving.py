@@ -7,7 +7,8 @@ from PIL import Image
 from aimed_cli.errors import AimedError
 from aimed_cli.figures.heatmap import draw_matrix
 from aimed_cli.figures.saving import save_figure
-from aimed_cli.figures.text import fitted, number
+from aimed_cli.figures.text import fitted
+from aimed_cli.metric.parameters import number
 from tests.figures.inspection import tick_labels
 
 NAMES = ["$x^{2$ [b]", "tab\tand\nline", "bad\udcff.png", "猫.png", "W" * 300]
