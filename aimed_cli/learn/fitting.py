@@ -46,6 +46,7 @@ def fit(
     `sigma` and `eta` are Li and Lu's σ and η (eqs. 3, 13 and 21); `mass`, about how many pixels a
     mask mixes, can stand in for η. What is not given is tuned by cross-validation if there are
     `labels`, with no one of the `groups` on both sides of a fold, and is otherwise σ = 1, mass 2.
+    A label of None, NaN or "" is unknown. The metrics "aimed-w" and "auto" need labels.
 
     >>> images = np.random.default_rng(0).random((20, 8, 6))
     >>> fit(images, metric="aimed-d", sigma=1.5).transform(images).shape
@@ -132,7 +133,9 @@ def _one_for_each(values: ArrayLike | None, name: str, n_images: int) -> Array |
         raise AimedError(
             f"There are {counted(n_images, 'image')}, but {name} has shape {array.shape}."
         )
-    return array.astype(str)
+    # None and NaN, which alone is unequal to itself, stand for what is unknown.
+    is_unknown = [value is None or value != value for value in array.tolist()]
+    return np.where(is_unknown, "", array.astype(str))
 
 
 def _survey(pixels: Rows) -> tuple[Array, Array]:

@@ -2,7 +2,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import cdist, pdist
 
 import aimed_cli
 from aimed_cli import AimedError
@@ -99,6 +99,15 @@ def test_under_harsh_lighting_the_papers_metric_gives_way_to_aimed_w():
     assert held_out_error(auto, *train, *test) < 0.05 < 0.3 < held_out_error(imed, *train, *test)
 
 
+@pytest.mark.parametrize("metric", ["aimed-d", "aimed-c"])
+def test_the_adaptive_metrics_can_fall_back_to_euclidean_distance(metric):
+    images, labels = lit(40)
+    model = aimed_cli.fit(images, labels, metric)
+    assert "--sigma and --eta" in model.identity_note
+    ratios = pdist(model.transform(images).reshape(40, -1)) / pdist(images.reshape(40, -1))
+    np.testing.assert_allclose(ratios, ratios.mean(), rtol=2e-3)
+
+
 @pytest.mark.parametrize("copies", [1, 3])
 @pytest.mark.parametrize("metric", ["aimed-c", "aimed-w"])
 def test_shuffled_labels_stay_at_chance_even_among_duplicates(metric, copies):
@@ -125,10 +134,11 @@ def test_what_is_given_stays_and_the_rest_is_tuned(given):
     assert len(set(model.search.table[name])) == 1 < len(model.search.table[name])
 
 
-def test_nothing_is_tuned_without_labels_or_with_all_given():
+@pytest.mark.parametrize("unknown", ["", None, np.nan])
+def test_nothing_is_tuned_without_labels_or_with_all_given(unknown):
     images, labels = shifted(40)
     assert aimed_cli.fit(images, labels, sigma=1, eta=9).search is None
-    model = aimed_cli.fit(images, [""] * 40)
+    model = aimed_cli.fit(images, [unknown] * 40)
     assert (model.search, model.sigma, model.notes) == (None, (1, 1), ())
 
 

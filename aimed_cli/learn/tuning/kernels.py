@@ -15,8 +15,9 @@ from aimed_cli.learn.tuning.trials import Trial
 from aimed_cli.learn.tuning.validation import Validation
 from aimed_cli.metric.kernel import affinity, dissimilarity, eta_for, mass_at
 
-# From a pixel all but alone, which is IMED, to a wide mask.
-MASSES = (1.01, 1.25, 1.5, 2.0, 3.0, 6.0, 12.0)
+# The first stands for IMED. The mass is a median, and even at 1.01 some masks are wide enough to
+# matter; this excess is about the least that a float32 sum can find.
+MASSES = (1 + 2**-16, 1.25, 1.5, 2.0, 3.0, 6.0, 12.0)
 
 # Neighbouring rows of K are much alike, so larger images are judged on this many, evenly spread.
 MOST_ROWS = 3_072

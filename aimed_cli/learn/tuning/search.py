@@ -17,7 +17,6 @@ from aimed_cli.learn.tuning.trials import Trial, best_of, table_of
 from aimed_cli.learn.tuning.validation import Validation
 from aimed_cli.learn.tuning.whitened import MOST_PIXELS, n_batches, ridge_scale, whitened_trials
 from aimed_cli.learn.whitening_fit import Recipe
-from aimed_cli.metric.imed import sigma_per_axis
 from aimed_cli.metric.model import Search
 
 # Li and Lu's values.
@@ -54,10 +53,7 @@ def tune(data: Labelled, settings: Settings, varies: Array) -> Tuned:
         return _untuned(settings, n_values, n_scored)
 
     metrics, notes = _candidates(data, settings)
-    widths = FEW_SIGMAS if settings.needs_labels else SIGMAS
-    sigmas = [
-        sigma_per_axis(sigma, 2) for sigma in ([settings.sigma] if settings.sigma else widths)
-    ]
+    sigmas = _sigmas(settings)
     unlabelled = data.unlabelled(count - len(sample), settings.seed)
     euclidean = plain_trial(validation, None)
 
@@ -94,6 +90,12 @@ def _bytes_needed(n_values: int, count: int) -> int:
     in_a_fold = 64 * min(count, n_values) + 4 * min(n_values, 3 * MOST_PIXELS) + 8 * count
     copies = 16 * n_values + 32 * min(n_values, 3 * MOST_ROWS)
     return count * (copies + 32 * count + min(current().jobs, 5) * in_a_fold)
+
+
+def _sigmas(settings: Settings) -> list[tuple[float, ...]]:
+    if settings.sigma:
+        return [settings.sigma]
+    return [(width, width) for width in (FEW_SIGMAS if settings.needs_labels else SIGMAS)]
 
 
 def _candidates(data: Labelled, settings: Settings) -> tuple[list[Metric], list[str]]:

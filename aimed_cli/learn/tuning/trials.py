@@ -12,9 +12,6 @@ from aimed_cli.learn.whitening_fit import Recipe
 # The width of the step from right to wrong, in standard deviations of the margins.
 SOFTNESS = 0.25
 
-# A gain over Euclidean distance is discounted by this many of its standard errors.
-CAUTION = 1.0
-
 
 @dataclass(frozen=True, eq=False)
 class Trial:
@@ -38,7 +35,7 @@ class Trial:
 
 
 def best_of(trials: list[Trial], euclidean: Trial) -> Trial:
-    """Return the trial whose gain over Euclidean distance is surest.
+    """Return the trial whose gain over Euclidean distance is largest, less its standard error.
 
     A count of errors among few images is too noisy to choose by, and often tied.
     """
@@ -46,7 +43,7 @@ def best_of(trials: list[Trial], euclidean: Trial) -> Trial:
 
     def cautious_change(trial: Trial) -> float:
         changes = trial.losses - baseline
-        return float(changes.mean() + CAUTION * changes.std() / math.sqrt(len(changes)))
+        return float(changes.mean() + changes.std() / math.sqrt(len(changes)))
 
     return min(trials, key=cautious_change)
 
