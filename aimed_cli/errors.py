@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from numbers import Integral
 
 
 class AimedError(ValueError):
@@ -21,10 +22,29 @@ def as_usage_errors() -> Iterator[None]:
         raise UsageError(*error.args) from error
 
 
+@contextmanager
+def spilling() -> Iterator[None]:
+    """Mark a write to a temporary file, whose failure would otherwise name no place."""
+    try:
+        yield
+    except OSError as error:
+        from tempfile import gettempdir
+
+        raise AimedError(
+            f"The temporary folder {gettempdir()} cannot hold the data that do not fit in memory. "
+            "Free some space there, set TMPDIR to another folder, or raise --memory."
+        ) from error
+
+
 def require_positive(name: str, value: float | None) -> None:
     """Refuse a given `value` that is not a finite number above zero."""
     if value is not None and not (math.isfinite(value) and value > 0):
         raise AimedError(f"{name} must be a positive number, not {value:g}.")
+
+
+def require_count(name: str, count: object) -> None:
+    if not isinstance(count, Integral) or int(count) < 1:
+        raise AimedError(f"{name} must be a whole number, 1 or more, not {count!r}.")
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:

@@ -23,26 +23,29 @@ quiet = False
 def _terminal() -> Console:
     from rich.console import Console
 
-    return Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+    return Console(stderr=True, markup=False, emoji=False, highlight=False)
 
 
-def _show(text: str, style: str | None) -> None:
+def _show(text: str, style: str = "", lead: str = "") -> None:
+    """Print a line whose `lead` or, without one, whose whole text has the style."""
     text = printable(text)
     if sys.stderr.isatty():
-        _terminal().print(text, style=style)
+        from rich.text import Text
+
+        _terminal().print(Text.assemble((lead, style), (text, "" if lead else style)))
     else:
-        print(text, file=sys.stderr)
+        print(lead + text, file=sys.stderr)
 
 
 def say(*lines: str) -> None:
     for line in () if quiet else lines:
-        _show(line, None)
+        _show(line)
 
 
 def note(*lines: str) -> None:
     """Tell what was chosen or changed on the user's behalf."""
     for line in () if quiet else lines:
-        _show(f"Note: {line}", "yellow")
+        _show(line, "yellow", "Note: ")
 
 
 def warn(line: str) -> None:
@@ -51,7 +54,7 @@ def warn(line: str) -> None:
 
 
 def fail(message: str) -> None:
-    _show(f"Error: {message}", "bold red")
+    _show(message, "bold red", "Error: ")
 
 
 @cache
@@ -60,7 +63,7 @@ def _bars() -> Progress:
 
     return progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
+        progress.BarColumn(30),
         progress.TaskProgressColumn(),
         progress.TimeElapsedColumn(),
         console=_terminal(),

@@ -7,24 +7,22 @@ from pathlib import Path
 from typing import Any
 
 from aimed_cli import __version__
-from aimed_cli.choices import Classifier, Metric, TableFormat
+from aimed_cli.choices import Classifier, Measure, Metric, TableFormat
 from aimed_cli.cli import console
-from aimed_cli.cli.evaluation_options import DEFAULT_FOLDS, Comparing, Splitting
+from aimed_cli.cli.evaluation_options import DEFAULT_FOLDS, DEFAULT_REPEATS, Comparing, Splitting
 from aimed_cli.cli.inputs import announce, labelled
 from aimed_cli.cli.options import Reading, Sizing
-from aimed_cli.errors import AimedError, counted
+from aimed_cli.errors import AimedError, UsageError, counted
 from aimed_cli.io.comparison import read_pair, require_comparable
 from aimed_cli.io.dataset import Content
 from aimed_cli.io.results_folder import results_folder
-from aimed_cli.io.tables import Table, format_of
+from aimed_cli.io.tables import Table
 from aimed_cli.learn import plan
 from aimed_cli.learn.cost import needs_small_images, require_feasible
 from aimed_cli.learn.evaluation import Experiment, Method
 from aimed_cli.learn.report import Report
 from aimed_cli.learn.settings import Settings
 from aimed_cli.learn.splits import Trial
-
-SHARES = ("accuracy", "deviation", "macro_precision")
 
 
 def prepare(
@@ -59,6 +57,8 @@ def prepare(
     elif set(comparing.metric or ()) - {Metric.EUCLIDEAN}:
         raise AimedError(f"{images} holds {dataset.content}; --metric needs the original images.")
     methods = _methods(list(metrics) if preprocessing else [None], comparing)
+    if unused := _unused_options(methods, comparing, splitting):
+        console.note(f"Nothing compared here uses {' or '.join(unused)}.")
     console.say(f"Comparing {counted(len(methods), 'method')} on {counted(len(trials), 'split')}.")
     standardize = dataset.content is Content.FEATURES
     experiment = Experiment(
@@ -68,22 +68,13 @@ def prepare(
 
 
 def print_table(report: Report, table_format: TableFormat | None) -> None:
-    rows = report.rows()
-    if table_format or not sys.stdout.isatty():
-        table = Table(sys.stdout, format_of(None, table_format))
-        table.write(list(rows[0]), [list(row.values()) for row in rows])
-        return
-    from rich import box
-    from rich import table as rich_table
-    from rich.console import Console
+    if sys.stdout.isatty() and not table_format:
+        from aimed_cli.cli.report_tables import show
 
-    aligned = rich_table.Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for name, value in rows[0].items():
-        side: Any = "left" if isinstance(value, str) else "right"
-        aligned.add_column(name.replace("_", "\n"), justify=side, overflow="fold")
-    for row in rows:
-        aligned.add_row(*(_cell(name, value) for name, value in row.items()))
-    Console().print(aligned)
+        show(report)
+        return
+    rows = report.rows()
+    Table(sys.stdout, table_format).write(list(rows[0]), [list(row.values()) for row in rows])
 
 
 def write_report(path: Path, report: Report, about: dict[str, Any]) -> None:
@@ -109,14 +100,28 @@ def _methods(metrics: list[Metric | None], comparing: Comparing) -> list[Method]
     classifiers = comparing.classifier or [Classifier.KNN]
     sweeps = (comparing.pca or [], comparing.sample_ratio or [])
     asked = plan.planned_methods(metrics, comparing.measure or [], classifiers, *sweeps)
-    return list(dict.fromkeys([*(plan.paper_methods(metrics) if comparing.paper else []), *asked]))
+    methods = dict.fromkeys([*(plan.paper_methods(metrics) if comparing.paper else []), *asked])
+    kept = [
+        method
+        for method in methods
+        if method.measure is not Measure.CHI_SQUARE or method.metric in (None, Metric.EUCLIDEAN)
+    ]
+    why = "Transforms make negative values, so chi-square goes only with --metric euclidean."
+    if not kept:
+        raise UsageError(why)
+    if len(kept) < len(methods):
+        console.note(why)
+    return kept
 
 
-def _cell(name: str, value: Any) -> str:
-    if value is None:
-        return ""
-    if isinstance(value, bool):
-        return "with" if value else "without"
-    return (
-        f"{value:.2%}" if name in SHARES else f"{value:g}" if type(value) is float else str(value)
-    )
+def _unused_options(methods: list[Method], comparing: Comparing, splitting: Splitting) -> list[str]:
+    measures = {method.measure for method in methods}
+    unused = [f"--measure {each}" for each in comparing.measure or () if each not in measures]
+    has_draws = any(method.sample_ratio for method in methods)
+    if comparing.sample_ratio and not has_draws:
+        unused.append("--sample-ratio")
+    if splitting.repeats != DEFAULT_REPEATS and not (has_draws or splitting.train_per_class):
+        unused.append("--repeats")
+    if comparing.k > 1 and all(method.classifier is not Classifier.KNN for method in methods):
+        unused.append("-k")
+    return unused

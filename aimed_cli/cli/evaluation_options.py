@@ -23,7 +23,9 @@ class Comparing:
         list[Measure] | None,
         _comparing(metavar="NAME", help=f"{', '.join(Measure)}. By default euclidean; l1 for did."),
     ] = None
-    classifier: Annotated[list[Classifier] | None, _comparing(help="By default knn.")] = None
+    classifier: Annotated[
+        list[Classifier] | None, _comparing(metavar="NAME", help="knn (default), svm, did.")
+    ] = None
     pca: Annotated[
         list[int] | None, _comparing(min=1, metavar="N", help="Also after PCA to N components.")
     ] = None

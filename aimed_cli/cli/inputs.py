@@ -71,6 +71,8 @@ def read_comparison(
         announce(queries)
     if not model and gallery.content is (queries or gallery).content is Content.PIXELS:
         console.note("Without --model, pixels are compared as they are.")
+    if gallery.content is Content.FEATURES:
+        console.note(f"Each feature is standardised by its mean and deviation in {gallery.source}.")
     return comparison_of(gallery, queries, model)
 
 

@@ -1,18 +1,18 @@
-"""The `aimed` command."""
+"""The `aimed` command. It takes charge of signals before it imports anything slow."""
 
 import gc
+import os
 import signal
 import sys
 from collections.abc import Iterable
 from importlib import import_module
 from io import TextIOWrapper
+from pathlib import Path
 from types import FrameType
-from typing import Annotated
+from typing import TYPE_CHECKING
 
-from typer import Exit, Option, Typer
-
-from aimed_cli import __version__
-from aimed_cli.cli.wiring import as_command
+if TYPE_CHECKING:
+    from typer import Typer
 
 PANELS = {
     "The main job": ("run", "fit", "transform", "distances", "masks"),
@@ -22,35 +22,18 @@ PANELS = {
 }
 COMMANDS = {name: panel for panel, names in PANELS.items() for name in names}
 
-
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        print(f"aimed {__version__}")
-        raise Exit
+STOPS = [stop for stop in signal.Signals if stop.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
-def _root(
-    version: Annotated[
-        bool,
-        Option(
-            "--version",
-            metavar="",
-            callback=_print_version,
-            is_eager=True,
-            help="Print the version.",
-        ),
-    ] = False,
-) -> None:
-    """Compare images with adaptive image Euclidean distances.
+def build_app(names: Iterable[str] = COMMANDS) -> "Typer":
+    from typer import Typer
 
-    Start with: aimed run photos -o results
-    """
+    from aimed_cli.cli.root import root
+    from aimed_cli.cli.wiring import as_command
 
-
-def build_app(names: Iterable[str] = COMMANDS) -> Typer:
     app = Typer(
         name="aimed",
-        callback=_root,
+        callback=root,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
@@ -66,7 +49,12 @@ def _stop(signal_number: int, frame: FrameType | None) -> None:
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, _stop)  # unwinds, and so removes unfinished output
+    for number in STOPS:
+        if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+            signal.signal(number, _stop)  # unwinds, and so removes unfinished output
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # closed by the caller, as with 2>&-
+            setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape", newline="")
     # Imports make many objects and no garbage; collecting that often slows start-up by a fifth.

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, CallbackParam, Option
 
 from aimed_cli.choices import Color, Device, Measure, Metric, Precision, Resize, TableFormat
 from aimed_cli.errors import UsageError, as_usage_errors
@@ -20,6 +20,18 @@ if TYPE_CHECKING:
 
 def in_panel(title: str) -> Callable[..., Any]:
     return lambda *names, **settings: Option(*names, rich_help_panel=title, **settings)
+
+
+def output(metavar: str, description: str) -> Any:
+    return Option("--output", "-o", metavar=metavar, help=description, callback=_dash_as_stdout)
+
+
+def _dash_as_stdout(parameter: CallbackParam, path: Path | None) -> Path | None:
+    if str(path) != "-":
+        return path
+    if parameter.required:
+        raise BadParameter("this cannot go to standard output; give it a name.")
+    return None
 
 
 _metric, _reading, _running = map(in_panel, ("Metric", "Reading images", "Running"))
@@ -47,11 +59,10 @@ TestLabels = Annotated[
     _reading(metavar="TABLE", help="Labels of the test or query images, if there are two sets."),
 ]
 FormatOption = Annotated[
-    TableFormat | None, Option("--format", help="The table's format: tsv unless -o says otherwise.")
+    TableFormat | None,
+    Option("--format", metavar="NAME", help="On standard output: tsv (default), csv or json."),
 ]
-FigureOutput = Annotated[
-    Path, Option("--output", "-o", metavar="FIGURE", help="A .png, .pdf or .svg file.")
-]
+FigureOutput = Annotated[Path, output("FIGURE", "A .png, .pdf or .svg file.")]
 MetricOption = Annotated[
     Metric, _metric(metavar="NAME", help=f"Which metric to fit: {', '.join(Metric)}.")
 ]
@@ -66,10 +77,6 @@ Voters = Annotated[int, Option("-k", min=1, metavar="K", help="How many neighbou
 
 FIGURES = (".png", ".pdf", ".svg")
 TABLES = (".tsv", ".csv", ".json")
-
-
-def output(metavar: str, description: str) -> Any:
-    return Option("--output", "-o", metavar=metavar, help=description)
 
 
 def suffix_of(path: Path, *allowed: str) -> str:
@@ -90,7 +97,7 @@ class Running:
         str | None,
         _running(metavar="SIZE", help="Memory budget, such as 4G; by default 60% of what is free."),
     ] = None
-    device: Annotated[Device, _running(help="Where to compute.")] = Device.CPU
+    device: Annotated[Device, _running(metavar="cpu|cuda", help="Where to compute.")] = Device.CPU
     scheduler: Annotated[
         str | None,
         _running(metavar="ADDRESS", help="Run on the Dask cluster there, or on a 'local' one."),
@@ -99,11 +106,19 @@ class Running:
     overwrite: Annotated[bool, _running("--overwrite", help="Replace an existing output.")] = False
     quiet: Annotated[bool, _running("--quiet", "-q", help="Print only results and errors.")] = False
 
-    def check(self, path: Path, inputs: list[str | Path | None], *suffixes: str) -> str:
+    def check(
+        self,
+        path: Path,
+        inputs: list[str | Path | None],
+        *suffixes: str,
+        table_format: TableFormat | None = None,
+    ) -> str:
         """Refuse a bad output file before the work starts. Return its kind of suffix."""
         from aimed_cli.io.output import check_output
 
         suffix = suffix_of(path, *suffixes)
+        if table_format and suffix != f".{table_format}":
+            raise UsageError(f"{path} is not named like a {table_format} file; leave out --format.")
         check_output(path, inputs, self.overwrite)
         return suffix
 
@@ -144,8 +159,12 @@ class Sizing:
         str | None,
         _reading(metavar="HxW|native", help="Working size, height first; chosen if not given."),
     ] = None
-    color: Annotated[Color, _reading(help="Compare gray levels, or three channels.")] = Color.GRAY
-    resize: Annotated[Resize, _reading(help="How to change aspect ratios.")] = Resize.STRETCH
+    color: Annotated[
+        Color, _reading(metavar="gray|rgb", help="Compare gray levels or colours.")
+    ] = Color.GRAY
+    resize: Annotated[
+        Resize, _reading(metavar="HOW", help="To other proportions: stretch, crop or pad.")
+    ] = Resize.STRETCH
 
     @property
     def parsed_size(self) -> tuple[int, int] | Literal["native"] | None:
@@ -175,9 +194,9 @@ class Fitting:
     window: Annotated[
         int | None, _metric(metavar="N", help="Confine masks to N×N pixels, for large images.")
     ] = None
-    precision: Annotated[Precision, _metric(help="Of the model and its results.")] = (
-        Precision.FLOAT32
-    )
+    precision: Annotated[
+        Precision, _metric(metavar="TYPE", help="Of the model and its results: float32 or float64.")
+    ] = Precision.FLOAT32
 
     def settings(self, metric: Metric, seed: int, sample_ratio: float = 1.0) -> Settings:
         from aimed_cli.learn.settings import Settings

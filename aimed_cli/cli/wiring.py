@@ -14,6 +14,7 @@ from typing import Any, get_args
 from typer import Exit
 
 from aimed_cli.cli import console
+from aimed_cli.cli.main import STOPS
 from aimed_cli.cli.options import Running
 from aimed_cli.errors import AimedError, UsageError, as_usage_errors
 
@@ -26,8 +27,11 @@ def as_command(function: Callable[..., None]) -> Callable[..., None]:
     groups: dict[str, Any] = {
         p.name: p.annotation for p in parameters if is_dataclass(p.annotation)
     }
-    spread = [p for p in parameters if p.name not in groups]
-    spread += [member for group in groups.values() for member in _parameters(group)]
+    spread = [
+        member
+        for p in parameters
+        for member in (_parameters(p.annotation) if p.name in groups else [p])
+    ]
 
     for parameter in spread:
         value_type, option = get_args(parameter.annotation)
@@ -83,7 +87,7 @@ def _reported(description: str, total: int | None) -> Iterator[Callable[[int], N
     with ExitStack() as stack:
         if total is None and threading.current_thread() is threading.main_thread():
             # Work without steps is one long LAPACK call, during which Python handles no signal.
-            for number in (signal.SIGINT, signal.SIGTERM):
+            for number in STOPS:
                 if callable(signal.getsignal(number)):
                     stack.callback(signal.signal, number, signal.signal(number, signal.SIG_DFL))
         if sys.stderr.isatty() and not console.quiet:

@@ -23,7 +23,7 @@ from aimed_cli.figures.style import (
     styled,
     with_heading,
 )
-from aimed_cli.figures.text import classes_of
+from aimed_cli.figures.text import classes_of, fitted
 from aimed_cli.learn.did.standardize import Standardizer
 from aimed_cli.metric.parameters import number
 
@@ -65,8 +65,9 @@ def draw_features(values: Rows, feature_names: Sequence[str], labels: Array | No
     kinds = [
         (kind, len(list(run))) for kind, run in groupby(n.split("_")[0] for n in feature_names)
     ]
+    captions = [f"{fitted(kind, 1, 9)}\n{count}" for kind, count in kinds]
     edges = np.cumsum([0, *(count for _, count in kinds)]) - 0.5
-    axes.set_xticks((edges[:-1] + edges[1:]) / 2, [f"{kind}\n{count}" for kind, count in kinds])
+    axes.set_xticks((edges[:-1] + edges[1:]) / 2, captions)
     for edge in edges[1:-1]:
         axes.axvline(edge, color=INK, lw=0.6)
     axes.tick_params(length=0)

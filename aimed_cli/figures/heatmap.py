@@ -112,7 +112,8 @@ def draw_matrix(
         figure, picture, "mean distance" if is_reduced else "distance", extend=clipped_ends(picture)
     )
     block = " × ".join(
-        number(len(side) / n) for side, n in zip((rows, columns), means.shape, strict=True)
+        f"{len(side) / n:,.1f}".removesuffix(".0")
+        for side, n in zip((rows, columns), means.shape, strict=True)
     )
     return with_heading(
         figure,

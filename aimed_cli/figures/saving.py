@@ -1,5 +1,6 @@
 """Figures as files."""
 
+from io import BytesIO
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -22,10 +23,12 @@ def save_figure(figure: Figure, path: Path, file_format: str) -> None:
         raise AimedError(
             f"A figure cannot be saved as {file_format!r}; choose from {', '.join(METADATA)}."
         )
+    drawn = BytesIO()  # The PDF writer hides a full disk behind an error of its own.
     figure.savefig(
-        path,
+        drawn,
         format=file_format,
         metadata=METADATA[file_format],
         bbox_inches="tight",
         pad_inches=GAP,
     )
+    path.write_bytes(drawn.getbuffer())

@@ -2,6 +2,7 @@
 
 import gzip
 import math
+import re
 import struct
 import zipfile
 import zlib
@@ -36,6 +37,11 @@ GZIP_MAGIC = b"\x1f\x8b"
 
 # An IDX file starts with two zero bytes, one of these, and the number of axes.
 IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
+
+# A second array, which np.load passes over, tells which model transformed the first.
+ORIGIN = "transformed by aimed: {metric} {fingerprint}"
+ORIGIN_PATTERN = re.compile(ORIGIN.format(metric="([a-z-]+)", fingerprint="([0-9a-f]+)").encode())
+ORIGIN_BYTES = 512
 
 # What NumPy, gzip and zipfile raise on damaged files.
 DAMAGE = (
@@ -80,6 +86,18 @@ def is_array_file(path: Path) -> bool:
     with _opened(path) as file:
         start = file.read(len(NPY_MAGIC))
     return start == NPY_MAGIC or _is_idx(start)
+
+
+def origin_of(path: Path) -> tuple[str, str] | None:
+    """Return the metric and the model's fingerprint, if `aimed transform` wrote this .npy file."""
+    with _opened(path) as file:
+        if file.read(len(NPY_MAGIC)) != NPY_MAGIC:
+            return None
+        file.seek(0)
+        header = read_header(file)
+        file.seek(header.offset + header.nbytes)
+        found = ORIGIN_PATTERN.search(file.read(ORIGIN_BYTES))
+    return (found[1].decode(), found[2].decode()) if found else None
 
 
 def archived_arrays(path: Path) -> dict[str, ArrayHeader]:

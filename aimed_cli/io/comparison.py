@@ -7,7 +7,7 @@ from pathlib import Path, PurePath
 import numpy as np
 
 from aimed_cli.compute.rows import Rows
-from aimed_cli.errors import AimedError
+from aimed_cli.errors import AimedError, UsageError
 from aimed_cli.io.array_files import is_array_file
 from aimed_cli.io.dataset import Content, Dataset
 from aimed_cli.io.images.options import ReadOptions
@@ -30,6 +30,10 @@ class Comparison:
     fingerprint: str | None
 
     @property
+    def reference_vectors(self) -> Rows:
+        return self.query_vectors if self.gallery_vectors is None else self.gallery_vectors
+
+    @property
     def dtype(self) -> np.dtype[np.floating]:
         sets = (self.query_vectors, self.gallery_vectors)
         return np.result_type(*(rows.dtype for rows in sets if rows is not None))
@@ -44,8 +48,12 @@ def read_pair(
 ) -> tuple[Dataset, Dataset | None]:
     """Read a reference set, which `options.labels` describes, and another in the same way."""
     if reference == other == "-":
-        raise AimedError("Only one of the two sets can come from standard input.")
+        raise UsageError("Only one of the two sets can come from standard input.")
+    if other_labels and other is None:
+        raise UsageError("--test-labels is for a second set; with one set, give --labels.")
     first = read_set(reference, options, like)
+    if options.size and first.content is not Content.PIXELS:
+        raise AimedError(f"{reference} holds {first.content}, to which no --size applies.")
     if other is None:
         return first, None
     own_options = replace(options, labels=other_labels, groups=None)

@@ -16,7 +16,7 @@ from aimed_cli.choices import TableFormat
 from aimed_cli.compute.device import Array
 from aimed_cli.errors import AimedError
 from aimed_cli.io.output import require_disk, staged
-from aimed_cli.io.tables import DELIMITERS, Table, numbers_as_text, text_output
+from aimed_cli.io.tables import DELIMITERS, Table, numbers_as_text, started, text_output
 
 INTEGER = re.compile(r"[+-]?[0-9]{1,9}")
 
@@ -26,7 +26,7 @@ NOT_IN_TREE_NAMES = re.compile(r"[\s\x00-\x1f()\[\]:;,']")
 
 
 def write_npy(
-    path: Path, shape: tuple[int, ...], dtype: DTypeLike, blocks: Iterable[Array]
+    path: Path, shape: tuple[int, ...], dtype: DTypeLike, blocks: Iterable[Array], origin: str = ""
 ) -> None:
     require_disk(path, math.prod(shape) * np.dtype(dtype).itemsize)
     header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape}
@@ -34,6 +34,8 @@ def write_npy(
         np.lib.format.write_array_header_1_0(file, header)
         for block in blocks:
             file.write(np.ascontiguousarray(block, dtype).data)
+        if origin:
+            np.save(file, np.bytes_(origin))
 
 
 def libsvm_codes(labels: Array, classes: Sequence[str] = ()) -> dict[str, int]:
@@ -68,15 +70,18 @@ def condensed(strips: Iterable[Array]) -> Iterator[Array]:
 def write_matrix_table(
     table: Table, row_names: Sequence[str], column_names: Sequence[str], strips: Iterable[Array]
 ) -> None:
-    rows = zip(table.names(row_names), chain.from_iterable(strips), strict=True)
+    rows = zip(table.names(row_names), chain.from_iterable(started(strips)), strict=True)
     if table.format is TableFormat.JSON:
         table.stream.write(f'{{"rows": {json.dumps(list(row_names))},\n')
         table.stream.write(f'"columns": {json.dumps(list(column_names))},\n"distances": ')
         table.write_json_list(f"[{numbers_as_text(row)}]" for _, row in rows)
         table.stream.write("}\n")
         return
-    delimiter = DELIMITERS[table.format]
-    table.write(["image", *table.names(column_names)], [])
+    header, delimiter = ["image", *table.names(column_names)], DELIMITERS[table.format]
+    if table.is_aligned:
+        table.write(header, ([name, *row.tolist()] for name, row in rows))
+        return
+    table.write(header, [])
     for name, row in rows:
         cell = StringIO()
         csv.writer(cell, delimiter=delimiter).writerow([name])
@@ -84,7 +89,7 @@ def write_matrix_table(
 
 
 def write_column(table: Table, pieces: Iterable[Array]) -> None:
-    filled = (piece for piece in pieces if len(piece))
+    filled = started(piece for piece in pieces if len(piece))
     if table.format is TableFormat.JSON:
         table.write_json_list(map(numbers_as_text, filled))
     else:

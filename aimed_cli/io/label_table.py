@@ -61,6 +61,10 @@ class LabelTable:
             "Head exactly one of them 'label'."
         )
 
+    def unusual_heading(self, column: int) -> str:
+        """Return the column's heading, unless it is one that says that these are labels."""
+        return "" if _plain(self.header[column]) in LABEL_HEADINGS else self.header[column]
+
     def values(self, column: int) -> list[str]:
         """Return each image's cell in `column`, or "" if it has none."""
         tidied = {cell: _tidy(cell) for cell in {row[column] for row in self.rows}}

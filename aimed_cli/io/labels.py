@@ -14,9 +14,6 @@ from aimed_cli.io.array_files import is_array_file, open_array
 from aimed_cli.io.dataset import Dataset
 from aimed_cli.io.images.options import ReadOptions
 from aimed_cli.io.label_table import LabelTable
-from aimed_cli.io.spreadsheet import read_table
-
-__all__ = ["as_labels", "folder_labels", "read_table", "read_vector", "relabel", "shared_folder"]
 
 SPLITS = frozenset({"train", "training", "test", "testing", "val", "valid", "validation"})
 
@@ -119,6 +116,8 @@ def _from_table(dataset: Dataset, path: Path, options: ReadOptions) -> Dataset:
         labels = as_labels(table.values(column))
         if labels is None:
             raise AimedError(f"{path} has an empty label for every image.")
+        if heading := table.unusual_heading(column):
+            notes.append(f"Took the column {heading!r} of {path} for the labels.")
     elif options.no_labels:
         labels = None
     if table.group_column is not None:

@@ -32,14 +32,14 @@ def check_output(
 
     The output is a folder if there is a `check_folder`, which vets an existing one's contents.
     """
-    target = path.resolve()
+    target = _resolved(path)
     for source in (Path(given) for given in inputs if given and given != "-"):
-        if source.resolve().is_relative_to(target) or (
+        if _resolved(source).is_relative_to(target) or (
             target.exists() and source.exists() and target.samefile(source)
         ):
             raise AimedError(f"Writing {path} would replace the input {source}; choose another -o.")
         is_image = check_folder or target.suffix.lower() == ".png"
-        if is_image and target.is_relative_to(source.resolve()):
+        if is_image and target.is_relative_to(_resolved(source)):
             raise AimedError(
                 f"{path} is inside the input folder {source}, where later runs would read it as "
                 "input; choose an -o outside it."
@@ -60,6 +60,13 @@ def check_output(
         check_folder(path)
     if not overwrite:
         raise AimedError(f"{path} already exists; add --overwrite to replace it.")
+
+
+def _resolved(path: Path) -> Path:
+    real = Path(os.path.realpath(path))
+    if any(part.is_symlink() for part in (real, *real.parents)):
+        raise AimedError(f"{path} leads to a symbolic link that points to itself; remove that.")
+    return real
 
 
 def nearest_folder(path: Path) -> Path:
@@ -86,15 +93,18 @@ def staged(path: Path) -> Iterator[Path]:
     """
     target = path.resolve()
     workspace = target.with_name(f"{UNFINISHED}{os.getpid()}-{os.urandom(4).hex()}")
+    draft = workspace / "draft"
     try:
         _clear_abandoned(target.parent)
         workspace.mkdir(parents=True)
-        draft = workspace / "draft"
         yield draft
         if draft.is_dir():
             _replace_folder(draft, target)
         else:
             draft.replace(target)
+    except AimedError as error:
+        error.args = (str(error).replace(str(draft), str(path)),)
+        raise
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise

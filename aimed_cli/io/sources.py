@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from aimed_cli.choices import Color, Resize
 from aimed_cli.compute.device import Array
+from aimed_cli.compute.rows import Rows
 from aimed_cli.errors import AimedError
+from aimed_cli.io.array_files import open_array, origin_of
 from aimed_cli.io.dataset import Content, Dataset
 from aimed_cli.io.images import reader
 from aimed_cli.io.images.options import ReadOptions
@@ -28,11 +30,21 @@ def is_stage_file(path: Path) -> bool:
 def read_set(
     source: str | Path, options: ReadOptions, like: Preprocessing | None = None
 ) -> Dataset:
-    if not is_stage_file(Path(source)):
-        return reader.read_images(source, options, like)
-    from aimed_cli.io.stages.vectors import read_vectors
+    path = Path(source)
+    if is_stage_file(path):
+        from aimed_cli.io.stages.vectors import read_vectors
 
-    return relabel(read_vectors(Path(source)), options)
+        return relabel(read_vectors(path), options)
+    if path.is_file() and (origin := origin_of(path)):
+        return relabel(as_transformed(path, open_array(path), *origin), options)
+    return reader.read_images(source, options, like)
+
+
+def as_transformed(path: Path, values: Rows, metric: str, fingerprint: str) -> Dataset:
+    names = [f"{path.name}#{index}" for index in range(len(values))]
+    return Dataset(
+        str(path), Content.TRANSFORMED, names, values, fingerprint=fingerprint, metric=metric
+    )
 
 
 def read_pixels(
@@ -68,8 +80,8 @@ def read_images(
     """
     table = Path(labels) if labels else None
     options = ReadOptions(size, Color(color), Resize(resize), labels=table)
-    dataset, _ = read_pixels(Path(source), options, like.preprocessing if like else None)
+    dataset, used = read_pixels(Path(source), options, like.preprocessing if like else None)
     pixels = dataset.values[:]
-    if like and pixels.dtype.kind == "f" and (levels := like.preprocessing.levels):
+    if pixels.dtype.kind == "f" and (levels := used.levels):
         pixels = levels.black + pixels * (levels.white - levels.black)
     return Images(pixels, dataset.labels, list(dataset.names))

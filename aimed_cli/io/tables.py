@@ -6,25 +6,33 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, TextIO, TypeVar
+from unicodedata import combining, east_asian_width
 
 from aimed_cli.choices import TableFormat
 from aimed_cli.compute.device import Array
 from aimed_cli.errors import printable
 from aimed_cli.io.output import staged
 
+Item = TypeVar("Item")
+
 DELIMITERS = {TableFormat.TSV: "\t", TableFormat.CSV: ","}
 
 # A spreadsheet runs a cell that starts like this, unless it is a plain number or a lone sign.
 FORMULA = re.compile(r"(?![+-][\d.]*\Z)[=+\-@\t\r].", re.DOTALL)
 
+# On a terminal, this many lines decide the widths of the columns, and the rest stream.
+MEASURED_LINES = 200
+
 
 class Table:
-    """A destination for one table."""
+    """A destination for one table. Without a format it is TSV or, on a terminal, in columns."""
 
-    def __init__(self, stream: TextIO, table_format: TableFormat) -> None:
-        self.stream, self.format = stream, table_format
+    def __init__(self, stream: TextIO, table_format: TableFormat | None) -> None:
+        self.stream, self.format = stream, table_format or TableFormat.TSV
+        self.is_aligned = table_format is None and stream.isatty()
 
     def names(self, names: Iterable[str]) -> list[str]:
         """Return cells for image names; `./=a.png` is the same path, and no formula."""
@@ -34,6 +42,10 @@ class Table:
         return self._guarded(labels.tolist(), "'")
 
     def write(self, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+        rows = started(rows)
+        if self.is_aligned:
+            self.stream.writelines(_aligned(chain([header], rows)))
+            return
         if self.format is TableFormat.JSON:
             self.write_json_list(json.dumps(dict(zip(header, row, strict=True))) for row in rows)
             return
@@ -54,9 +66,14 @@ class Table:
         return list(map(printable, cells)) if self.stream.isatty() else cells
 
 
-def format_of(path: Path | None, given: TableFormat | None) -> TableFormat:
-    suffix = path.suffix.lower()[1:] if path else ""
-    return given or (TableFormat(suffix) if suffix in list(TableFormat) else TableFormat.TSV)
+def started(items: Iterable[Item]) -> Iterator[Item]:
+    """Compute the first item now, so that a refusal comes before a header is printed."""
+    rest = iter(items)
+    return chain(list(islice(rest, 1)), rest)
+
+
+def format_of(path: Path | None, given: TableFormat | None) -> TableFormat | None:
+    return TableFormat(path.suffix.lower()[1:]) if path else given
 
 
 @contextmanager
@@ -84,3 +101,16 @@ def numbers_as_text(values: Array, delimiter: str = ",") -> str:
 def short_floats(values: Array) -> list[float]:
     """Return floats that print with no more digits than the array's type has."""
     return list(map(float, numbers_as_text(values).split(","))) if len(values) else []
+
+
+def _aligned(rows: Iterable[Sequence[Any]]) -> Iterator[str]:
+    lines = ([f"{v:#.5g}" if isinstance(v, float) else str(v) for v in row] for row in rows)
+    first = list(islice(lines, MEASURED_LINES))
+    widths = [max(map(_width, column)) for column in zip(*first, strict=True)]
+    for cells in chain(first, lines):
+        padded = (cell + " " * (n - _width(cell)) for cell, n in zip(cells, widths, strict=True))
+        yield "  ".join(padded).rstrip() + "\n"
+
+
+def _width(text: str) -> int:
+    return sum(1 + (east_asian_width(c) in "WF") for c in text if not combining(c))

@@ -9,17 +9,18 @@ from aimed_cli.choices import ImageFormat
 from aimed_cli.compute.device import Array
 from aimed_cli.compute.rows import row_size, rows_per_block, stream
 from aimed_cli.errors import AimedError
-from aimed_cli.io.array_files import is_array_file, open_array
+from aimed_cli.io.array_files import ORIGIN, is_array_file, open_array, origin_of
 from aimed_cli.io.comparison import require_made_by
 from aimed_cli.io.dataset import Content, Dataset
 from aimed_cli.io.exports import INTEGER, libsvm_codes, write_libsvm, write_npy
 from aimed_cli.io.images.options import ReadOptions
 from aimed_cli.io.output import require_disk
-from aimed_cli.io.sources import read_set
+from aimed_cli.io.sources import as_transformed, read_set
 from aimed_cli.io.stages.vectors import write_transformed
 from aimed_cli.metric.arrays import sample_range
 from aimed_cli.metric.inverse import Inverse
 from aimed_cli.metric.model import Model
+from aimed_cli.metric.preprocessing import Levels
 from aimed_cli.metric.twins import digests_of, unified_in_turn
 
 Blocks = Iterable[tuple[Array, Array]]
@@ -33,24 +34,31 @@ def write_transforms(
 ) -> Notes:
     blocks = unified_in_turn(model.blocks(images.values))
     n_values = len(images) * row_size(images.values)
-    if folder_format or path.suffix.lower() == ".npy":
-        return _write_images(path, images, model, blocks, folder_format, model.fingerprint)
+    if folder_format:
+        from aimed_cli.io.folder_export import export_folder
+
+        return export_folder(
+            path, images, blocks, folder_format, model.fingerprint, model.value_range
+        )
     if path.suffix.lower() == ".libsvm":
         require_disk(path, n_values * LIBSVM_BYTES_PER_VALUE)
         return _write_libsvm(path, images, model, blocks)
-    require_disk(path, n_values * model.dtype.itemsize)
-    write_transformed(path, images, model, blocks)
+    if path.suffix.lower() == ".npy":
+        origin = ORIGIN.format(metric=model.metric, fingerprint=model.fingerprint)
+        write_npy(path, images.values.shape, model.dtype, (block for block, _ in blocks), origin)
+    else:
+        require_disk(path, n_values * model.dtype.itemsize)
+        write_transformed(path, images, model, blocks)
     return ()
 
 
 def read_transformed(source: str, options: ReadOptions, model: Model) -> Dataset:
-    """Read what `model` transformed. A bare array cannot say so, and is taken at its word."""
+    """Read what `model` transformed. An array that names no model is taken at its word."""
     path = Path(source)
-    if path.is_file() and is_array_file(path):
+    if path.is_file() and is_array_file(path) and not origin_of(path):
         values, shape = open_array(path), model.preprocessing.image_shape
         if values.shape[1:] == shape and values.dtype.kind == "f":
-            names = [f"{path.name}#{index}" for index in range(len(values))]
-            return Dataset(source, Content.TRANSFORMED, names, values)
+            return as_transformed(path, values, model.metric, model.fingerprint)
     dataset = read_set(source, options, model.preprocessing)
     if dataset.content is not Content.TRANSFORMED:
         raise AimedError(f"{source} holds {dataset.content}; --inverse needs transformed images.")
@@ -65,30 +73,22 @@ def write_inverses(
     step = rows_per_block(48 * row_size(rows))
     inverse = Inverse(model, _quantisation_noise(rows[:step], model))
 
-    def blocks() -> Iterator[tuple[Array, Array]]:
+    def blocks() -> Iterator[Array]:
         for block in stream(inverse, rows, step, "Inverting"):
             sample_range(block)
-            yield block, digests_of(block)
+            yield block
 
-    notes = _write_images(path, transformed, model, blocks(), folder_format, None)
     loss = f"The round trip loses {inverse.lost_share():.2%} of the detail of a random pattern."
-    return (loss, *notes)
-
-
-def _write_images(
-    path: Path,
-    dataset: Dataset,
-    model: Model,
-    blocks: Blocks,
-    folder_format: ImageFormat | None,
-    fingerprint: str | None,
-) -> Notes:
     if folder_format:
         from aimed_cli.io.folder_export import export_folder
 
-        return export_folder(path, dataset, blocks, folder_format, fingerprint, model.value_range)
-    write_npy(path, dataset.values.shape, model.dtype, (block for block, _ in blocks))
-    return ()
+        digested = ((block, digests_of(block)) for block in blocks())
+        return (loss, *export_folder(path, transformed, digested, folder_format, None, (0, 1)))
+    # An array has no record of its scale, so it gets the one on which the model reads arrays.
+    levels = model.preprocessing.levels or Levels()
+    samples = (levels.black + block * (levels.white - levels.black) for block in blocks())
+    write_npy(path, rows.shape, model.dtype, samples)
+    return (loss,)
 
 
 def _write_libsvm(path: Path, images: Dataset, model: Model, blocks: Blocks) -> Notes:

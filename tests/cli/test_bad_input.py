@@ -38,7 +38,19 @@ import pytest
         ("distances train --against train --condensed", 2, "one set"),
         ("distances train --model model.h5 --size 5x5", 2, "its own --size"),
         ("distances train --model model.h5 --measure chi-square -o train/a/1-0.png", 2, "end in"),
-        ("distances - --against -", 1, "Only one"),
+        ("distances - --against -", 2, "Only one"),
+        ("distances ''", 1, "path of the images is empty"),
+        ("distances train -o d.csv --format json", 2, "not named like a json file"),
+        ("neighbors train -o n.h5 --format csv", 2, "not named like a csv file"),
+        ("distances train --test-labels t.csv", 2, "for a second set"),
+        ("distances train -o loop.npy", 1, "points to itself"),
+        ("distances loop.npy/a -o d.npy", 1, "points to itself"),
+        ("distances signed.npy --measure chi-square", 1, "not negative"),
+        ("neighbors signed.npy --measure chi-square --radius 1", 1, "not negative"),
+        ("transform model.h5 train -o out.mat", 2, ".h5, .npy or .libsvm"),
+        ("classify train --against train --classifier svm -k 3", 2, "-k needs"),
+        ("embed d.h5 --reference e.h5 --saturate -o f.h5", 2, "its own --saturate"),
+        ("evaluate train --metric imed --measure chi-square", 2, "only with --metric euclidean"),
         ("neighbors train -k 2 --radius 1", 2, "not both"),
         ("classify train --against train --no-labels", 1, "has no labels"),
         ("masks model.h5 -o f.png --at 9,0", 1, "row"),
@@ -50,6 +62,8 @@ import pytest
 )
 def test_bad_requests_are_refused_in_words(aimed, model, line, code, words):
     Path("empty").mkdir()
+    Path("loop.npy").symlink_to("loop.npy")
+    np.save("signed.npy", np.linspace(-0.01, 1, 4 * 9 * 7).reshape(4, 9, 7))
     assert words in aimed.error(line, code)
 
 
@@ -66,6 +80,10 @@ def test_an_unreadable_image_stops_the_run_unless_skipped(aimed, train):
         ("transform t.h5 train -o u.h5", "holds transformed images; this needs a model"),
         ("transform model.h5 t.h5 -o u.h5", "already holds transformed images"),
         ("transform model.h5 folder -o u.h5", "already holds transformed images"),
+        ("transform model.h5 t.npy -o u.h5", "already holds transformed images"),
+        ("distances t.npy --against other_t.h5", "different models"),
+        ("transform other.h5 t.npy -o back --inverse", "different model"),
+        ("distances t.h5 --size 4x4", "no --size applies"),
         ("fit t.h5 -o u.h5", "original images"),
         ("distances t.h5 --model other.h5", "different model"),
         ("distances folder --against other_t.h5", "different models"),
@@ -76,6 +94,7 @@ def test_an_unreadable_image_stops_the_run_unless_skipped(aimed, train):
 def test_stages_that_do_not_belong_together(aimed, model, line, words):
     aimed("fit train -o other.h5 --sigma 1 --eta 201")
     aimed("transform model.h5 train -o t.h5")
+    aimed("transform model.h5 train -o t.npy")
     aimed("transform model.h5 train -o folder")
     aimed("transform other.h5 train -o other_t.h5")
     assert words in aimed.error(line)
@@ -88,6 +107,17 @@ def test_truncated_stage_files(aimed, model, share):
     for line in ("info cut.h5", "transform cut.h5 train -o t.h5", "distances cut.h5"):
         message = aimed.error(line)
         assert "cut.h5 is damaged" in message or "cut.h5 is not an aimed stage file" in message
+
+
+@pytest.mark.parametrize("side", [9, 140])
+def test_an_exported_file_cut_in_its_stamp_is_not_taken_for_a_plain_image(aimed, side):
+    np.save("two.npy", np.random.default_rng(0).random((2, side, side)))
+    aimed("fit two.npy -o m.h5 --metric imed")
+    aimed("transform m.h5 two.npy -o out")
+    whole = next(Path("out").glob("*.tiff")).read_bytes()
+    for end in (whole.index(b'{"aimed"') + 3, -5):
+        Path("cut.tiff").write_bytes(whole[:end])
+        assert "cut short" in aimed.error("distances cut.tiff")
 
 
 def link_elsewhere(file):
@@ -142,3 +172,9 @@ def test_an_output_too_large_for_its_disk_is_refused(aimed, model, monkeypatch):
     monkeypatch.setattr("shutil.disk_usage", lambda path: type("Usage", (), {"free": 1000}))
     for line in ("distances train -o d.h5", "distances train -o d.csv", "run train -o out"):
         assert "1,000 B free" in aimed.error(line)
+
+
+def test_a_column_taken_for_labels_is_named(aimed, train):
+    rows = "".join(f"{path.relative_to('train')},p1\n" for path in Path("train").rglob("*.png"))
+    Path("t.csv").write_text(f"image,patient\n{rows}")
+    assert "Took the column 'patient'" in aimed("neighbors train --labels t.csv").stderr

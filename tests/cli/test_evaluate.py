@@ -74,3 +74,10 @@ def test_no_group_is_on_both_sides(aimed):
     )
     assert float(leaky["accuracy"]) == 1
     assert float(grouped["accuracy"]) < 0.7
+
+
+def test_what_does_not_apply_is_left_out_and_named(aimed, train):
+    rows = aimed.table("evaluate train --measure chi-square --folds 2")
+    assert [(row["metric"], row["measure"]) for row in rows] == [("euclidean", "chi-square")]
+    said = aimed("evaluate train --metric euclidean --folds 2 --repeats 3 --sample-ratio .5").stderr
+    assert "Nothing compared here uses --sample-ratio or --repeats." in said

@@ -11,11 +11,12 @@ import imageio.v3 as iio
 import numpy as np
 import pytest
 from scipy.cluster.hierarchy import fcluster, linkage
-from scipy.spatial.distance import squareform
+from scipy.spatial.distance import pdist, squareform
 from sklearn.datasets import load_svmlight_file
 from sklearn.neighbors import KNeighborsClassifier
 
 import aimed_cli
+from aimed_cli import read_images
 
 ODD_NAMES = ["=1+1.png", "@[bold]:smile:.png", "a\tb.png", 'c,"d".png', "e\nf.png", "写真 $x$.png"]
 
@@ -113,3 +114,30 @@ def test_odd_names_stay_text(aimed, train):
             cells = [row[0] for row in csv.reader(file)][1:]
         assert sorted(cell.removeprefix("./") for cell in cells) == sorted(names)
         assert not any(cell.startswith(("=", "@")) for cell in cells)
+
+
+@pytest.mark.parametrize("options", ["--color rgb", "--color rgb --metric aimed-w", "--sigma 0.1"])
+def test_a_transformed_npy_file_is_neither_rescaled_nor_transformed_again(aimed, options):
+    images = np.random.default_rng(0).integers(0, 256, (12, 6, 5, 3), np.uint8)
+    np.savez("set.npz", images=images, labels=np.arange(12) % 2)
+    aimed(f"fit set.npz -o m.h5 {options}")
+    aimed("transform m.h5 set.npz -o t.npy")
+    vectors = np.load("t.npy", mmap_mode="r").reshape(12, -1)
+    for model in ("", "--model m.h5"):
+        aimed(f"distances t.npy {model} -o d.npy --overwrite")
+        np.testing.assert_allclose(squareform(np.load("d.npy")), pdist(vectors), rtol=1e-4)
+
+
+def test_arrays_come_back_on_their_own_scale(aimed):
+    scans = np.random.default_rng(0).integers(-1000, 3000, (6, 5, 4), np.int16)
+    np.save("scans.npy", scans)
+    aimed("fit scans.npy -o m.h5 --precision float64")
+    aimed("transform m.h5 scans.npy -o t.h5")
+    aimed("transform m.h5 t.h5 --inverse -o back.npy")
+    np.testing.assert_allclose(np.load("back.npy"), scans, atol=0.01)
+    np.testing.assert_allclose(read_images("scans.npy").images, scans, atol=0.01)
+
+
+def test_a_dash_is_standard_output(aimed, train):
+    assert aimed("neighbors train -o -").stdout == aimed("neighbors train").stdout
+    aimed.error("run train -o -", 2)

@@ -16,6 +16,7 @@ WRITERS = [
     "distances big.npy -o out.tsv",
     "transform m.h5 big.npy -o out.npy",
     "transform m.h5 big.npy -o out",
+    "masks m.h5 -o out.pdf",
 ]
 
 # Runs the command, but stops for good just before its output would take the old one's place.
@@ -68,7 +69,8 @@ def test_a_closed_pipe_ends_in_silence(aimed, big):
 
 
 @pytest.mark.parametrize(
-    ("stop", "code"), [(signal.SIGKILL, -9), (signal.SIGINT, 130), (signal.SIGTERM, 143)]
+    ("stop", "code"),
+    [(signal.SIGKILL, -9), (signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGHUP, 129)],
 )
 @pytest.mark.parametrize("line", [WRITERS[0], WRITERS[3]])
 def test_a_killed_writer_leaves_the_earlier_output(aimed, big, line, stop, code):
@@ -78,7 +80,9 @@ def test_a_killed_writer_leaves_the_earlier_output(aimed, big, line, stop, code)
     process = subprocess.Popen(
         [sys.executable, "-c", STALLING, *line.split(), "--overwrite", "--quiet"],
         stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=lambda: [
+            signal.signal(n, signal.SIG_DFL) for n in (signal.SIGINT, signal.SIGHUP)
+        ],
     )
     while not Path("stalled").exists() and process.poll() is None:
         time.sleep(0.01)
@@ -104,6 +108,45 @@ def test_a_failed_write_leaves_the_earlier_output(aimed, big, line):
     assert (done.returncode, done.stderr) == (1, f"Error: Cannot write {output}: File too large.\n")
     assert contents(output) == before
     assert not list(Path().glob(".aimed-*"))
+
+
+def test_a_failed_write_names_the_place_that_the_user_knows(aimed, big):
+    limited = "ulimit -f 10; mkdir -p scratch; TMPDIR=$PWD/scratch aimed"
+    done = shell(aimed, f"{limited} run small.npy -o out -q")
+    assert done.stderr == "Error: Cannot write out/model.h5: File too large.\n"
+    aimed("transform m.h5 big.npy -o files")
+    done = shell(aimed, f"{limited} distances files --memory 1M -q")
+    assert done.stderr.startswith(f"Error: The temporary folder {Path.cwd()}/scratch cannot hold")
+
+
+def test_closed_streams_are_no_failure(aimed, big):
+    done = shell(aimed, "aimed neighbors small.npy -k 1 2>&- <&-")
+    assert (done.returncode, len(done.stdout.splitlines())) == (0, 4)
+
+
+def test_an_interrupt_during_start_up_is_silent():
+    script = """
+import signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)
+def interrupt(event, arguments):
+    if event == "import" and arguments[0] == "typer":
+        signal.raise_signal(signal.SIGINT)
+sys.addaudithook(interrupt)
+from aimed_cli.cli.main import main
+main()
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True)
+    assert (done.returncode, done.stderr) == (130, b"")
+
+
+def test_a_garbled_attribute_does_not_hang(aimed, big):
+    data = bytearray(Path("m.h5").read_bytes())
+    entry = data.index(b"GCOL") + 16
+    data[entry : entry + 16] = bytes(16)
+    Path("m.h5").write_bytes(data)
+    done = subprocess.run([*aimed.program, "info", "m.h5"], capture_output=True, timeout=60)
+    assert done.returncode == 1
+    assert b"m.h5 is damaged" in done.stderr
 
 
 @pytest.mark.parametrize("output", ["out.h5", "out"])

@@ -20,7 +20,8 @@ from aimed_cli.errors import AimedError
 from aimed_cli.io.dataset import Content, Dataset
 from aimed_cli.io.export_names import file_names
 from aimed_cli.io.folder_export import check_replaceable, export_folder
-from aimed_cli.io.images.reader import ReadOptions, read_images
+from aimed_cli.io.images.options import ReadOptions
+from aimed_cli.io.images.reader import read_images
 from aimed_cli.io.manifest import MANIFEST
 from aimed_cli.metric.preprocessing import Preprocessing
 

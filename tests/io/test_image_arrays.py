@@ -11,7 +11,8 @@ from aimed_cli.choices import Color
 from aimed_cli.compute.resources import using
 from aimed_cli.compute.rows import LazyRows
 from aimed_cli.errors import AimedError
-from aimed_cli.io.images.reader import ReadOptions, read_images
+from aimed_cli.io.images.options import ReadOptions
+from aimed_cli.io.images.reader import read_images
 from aimed_cli.metric.preprocessing import Preprocessing, as_unit
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (200, 10, 12), np.uint8)

@@ -17,8 +17,9 @@ from aimed_cli.choices import Color, Precision, Resize
 from aimed_cli.compute.resources import Resources, activated, using
 from aimed_cli.compute.rows import LazyRows
 from aimed_cli.errors import AimedError
+from aimed_cli.io.images.options import ReadOptions
 from aimed_cli.io.images.prepare import Recipe
-from aimed_cli.io.images.reader import ReadOptions, read_images
+from aimed_cli.io.images.reader import read_images
 from aimed_cli.metric.preprocessing import Levels, Preprocessing, as_unit
 
 
@@ -98,7 +99,7 @@ def test_small_files_are_opened_once(tmp_path, monkeypatch):
         builtins, "open", lambda *a, **k: opened.update(a[:1]) or real_open(*a, **k)
     )
     read_images(tmp_path)
-    assert len(opened) == 160
+    assert sum(str(path).endswith(".png") for path in opened) == 160
     assert opened.total() < 180
 
 
@@ -152,7 +153,7 @@ def test_a_model_decides_and_the_changes_are_told(tmp_path):
     assert [note.split(" from")[0].split(";")[0] for note in dataset.notes] == [
         "Resized 2 images",
         "1 of them was stretched to other proportions (see --resize).",
-        "Made 1 colour image gray",
+        "Made 1 colour image gray.",
     ]
 
 
@@ -220,7 +221,8 @@ def test_another_scale_is_refused_unless_any_will_do(tmp_path):
     with pytest.raises(AimedError, match="scale of 0 to 255"):
         read_images(tmp_path, like=Preprocessing((2, 2)))
     assert (
-        read_images(tmp_path, ReadOptions(any_scale=True), Preprocessing((2, 2))).values.max() == 1
+        read_images(tmp_path, ReadOptions(for_features=True), Preprocessing((2, 2))).values.max()
+        == 1
     )
 
 

@@ -14,7 +14,8 @@ from skimage.color import rgb2gray
 from aimed_cli.choices import Color
 from aimed_cli.compute.resources import using
 from aimed_cli.errors import AimedError
-from aimed_cli.io.images.reader import ReadOptions, read_images
+from aimed_cli.io.images.options import ReadOptions
+from aimed_cli.io.images.reader import read_images
 from aimed_cli.metric.preprocessing import as_unit
 
 ROWS, COLUMNS = np.mgrid[:24, :32]

@@ -6,7 +6,8 @@ import pytest
 from aimed_cli.errors import AimedError
 from aimed_cli.io.dataset import Content, Dataset
 from aimed_cli.io.images.options import ReadOptions
-from aimed_cli.io.labels import folder_labels, read_table, relabel
+from aimed_cli.io.labels import folder_labels, relabel
+from aimed_cli.io.spreadsheet import read_table
 
 NAMES = ["a/1.png", "b/café, x.png", "=007.png"]
 TABLE = 'image,label\na/1.png,cat\n"b/café, x.png",big dog\n=007.png,None\n'
@@ -54,7 +55,7 @@ def label(tmp_path):
 def test_tables_as_they_are_saved(table, label):
     dataset = label(table)
     assert dataset.labels.tolist() == ["cat", "big dog", "None"]
-    assert dataset.notes == ()
+    assert all(note.startswith("Took the column") for note in dataset.notes)
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,10 @@ def classify(
     model: options.WithModel = None,
     classifier: Annotated[
         Classifier,
-        Option(help="Nearest neighbours, an RBF SVM, or mixtures with dissimilarity increments."),
+        Option(
+            metavar="knn|svm|did",
+            help="Nearest neighbours, an RBF SVM, or mixtures with dissimilarity increments.",
+        ),
     ] = Classifier.KNN,
     measure: Annotated[
         Measure | None,
@@ -33,9 +36,9 @@ def classify(
         Path | None, options.output("FILE", "A .tsv, .csv or .json file; else standard output.")
     ] = None,
     table_format: options.FormatOption = None,
-    test_labels: options.TestLabels = None,
     sizing: Sizing,
     reading: Reading,
+    test_labels: options.TestLabels = None,
     running: Running,
 ) -> None:
     """Predict classes and, where they are known, report the accuracy.
@@ -44,10 +47,11 @@ def classify(
     """
     if probability and classifier is not Classifier.DID:
         raise UsageError("--probability needs --classifier did.")
+    if k > 1 and classifier is not Classifier.KNN:
+        raise UsageError("-k needs --classifier knn.")
     if output:
-        running.check(
-            output, [images, against, model, reading.labels, test_labels], *options.TABLES
-        )
+        inputs = [images, against, model, reading.labels, test_labels]
+        running.check(output, inputs, *options.TABLES, table_format=table_format)
     from dataclasses import replace
 
     from aimed_cli.cli.inputs import labelled, read_comparison
@@ -55,8 +59,7 @@ def classify(
     from aimed_cli.learn import classifiers
 
     comparison = read_comparison(images, against, model, test_labels, reading, sizing, True)
-    assert comparison.gallery_vectors is not None
-    train = labelled(replace(comparison.gallery, values=comparison.gallery_vectors))
+    train = labelled(replace(comparison.gallery, values=comparison.reference_vectors))
     prediction = classifiers.classify(
         train.values,
         train.labels,
@@ -83,6 +86,8 @@ def classify(
         if prediction.probabilities is not None:
             columns["probability"] = short_floats(prediction.probabilities.round(4))
         table.write(list(columns), zip(*columns.values(), strict=True))
+    if output:
+        console.say(f"Wrote {counted(len(prediction.labels), 'prediction')} to {output}.")
 
     if truth is not None and (known := int((truth != "").sum())):
         if set(truth.tolist()).isdisjoint(train.labels.tolist()):

@@ -25,9 +25,9 @@ def distances(
         bool, Option("--condensed", help="Write each pair once, as SciPy's linkage takes them.")
     ] = False,
     table_format: options.FormatOption = None,
-    test_labels: options.TestLabels = None,
     sizing: Sizing,
     reading: Reading,
+    test_labels: options.TestLabels = None,
     running: Running,
 ) -> None:
     """Compute a matrix of distances.
@@ -37,7 +37,8 @@ def distances(
     Example: aimed distances digits/test --against digits/train --model model.h5 -o distances.h5
     """
     inputs = [images, against, model, reading.labels, test_labels]
-    suffix = output and running.check(output, inputs, ".h5", ".npy", *options.TABLES, ".phy")
+    suffixes = (".h5", ".npy", *options.TABLES, ".phy")
+    suffix = output and running.check(output, inputs, *suffixes, table_format=table_format)
     if against and (condensed or suffix == ".phy"):
         raise UsageError("--condensed and .phy files are for one set, without --against.")
     if condensed and suffix in (".h5", ".phy"):

@@ -5,7 +5,7 @@ from typer import Argument, Option
 
 from aimed_cli.cli import console, options
 from aimed_cli.cli.options import Running
-from aimed_cli.errors import counted
+from aimed_cli.errors import UsageError, counted
 
 
 def embed(
@@ -35,6 +35,8 @@ def embed(
 
     Example: aimed embed distances.h5 -o embedding.h5
     """
+    if reference and (saturate or all_axes):
+        raise UsageError("--reference has its own --saturate and --all-axes; leave them out.")
     running.check(output, [distances, reference], ".h5", ".npy", *options.TABLES)
     from aimed_cli.io.embedding import embed_matrix, place_matrix, write_items
 

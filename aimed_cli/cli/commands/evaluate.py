@@ -18,9 +18,9 @@ def evaluate(
     comparing: Comparing,
     splitting: Splitting,
     fitting: Fitting,
-    test_labels: options.TestLabels = None,
     sizing: Sizing,
     reading: Reading,
+    test_labels: options.TestLabels = None,
     running: Running,
 ) -> None:
     """Compare metrics and classifiers on labelled images.

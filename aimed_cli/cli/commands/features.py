@@ -1,4 +1,3 @@
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -26,10 +25,7 @@ def features(
     from aimed_cli.io.stages.vectors import write_features
     from aimed_cli.learn.did.features import FEATURE_NAMES, PREPROCESSING, extract_features
 
-    dataset, _ = read_pixels(images, reading.options(any_scale=True), PREPROCESSING)
-    # The features are defined at one size, so resizing is no news.
-    notes = tuple(note for note in dataset.notes if "esize" not in note)
-    dataset = replace(dataset, notes=notes)
+    dataset, _ = read_pixels(images, reading.options(for_features=True), PREPROCESSING)
     announce(dataset, with_classes=True)
     write_features(output, dataset, FEATURE_NAMES, extract_features(dataset.values))
     console.say(

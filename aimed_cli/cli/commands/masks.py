@@ -15,7 +15,11 @@ def masks(
     *,
     layout: Annotated[
         Layout,
-        Option(help="The whole transform's masks, 7×7 close-ups, or image-size masks of one step."),
+        Option(
+            metavar="NAME",
+            help="grid: 7×7 close-ups of the last step's masks. full: those masks at image "
+            "size. overlay: the whole transform's.",
+        ),
     ] = Layout.GRID,
     at: Annotated[
         list[str] | None,

@@ -31,9 +31,9 @@ def neighbors(
         options.output("FILE", "A table, or a .h5 file for aimed plot; else standard output."),
     ] = None,
     table_format: options.FormatOption = None,
-    test_labels: options.TestLabels = None,
     sizing: Sizing,
     reading: Reading,
+    test_labels: options.TestLabels = None,
     running: Running,
 ) -> None:
     """Find each image's nearest neighbours, exactly.
@@ -44,7 +44,7 @@ def neighbors(
         raise UsageError("Give -k or --radius, not both.")
     if output:
         inputs = [images, against, model, reading.labels, test_labels]
-        running.check(output, inputs, ".h5", *options.TABLES)
+        running.check(output, inputs, ".h5", *options.TABLES, table_format=table_format)
     from aimed_cli.cli.inputs import read_comparison
     from aimed_cli.io.neighbor_lists import find_pairs, write_pairs
 

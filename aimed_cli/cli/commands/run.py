@@ -22,6 +22,8 @@ def run(
     Example: aimed run digits/train -o results
     """
     settings = fitting.settings(metric, running.seed, sample_ratio)
+    import numpy as np
+
     from aimed_cli.cli.drawing import natural_figure, write_figure
     from aimed_cli.cli.fitting import fit_and_report, read_training_set, with_rivals
     from aimed_cli.figures.masks import draw_masks
@@ -36,7 +38,7 @@ def run(
     check_results_folder(output, [images, reading.labels], running.overwrite)
     dataset, preprocessing = read_training_set(images, settings, reading, sizing)
     values_per_image = len(dataset) + preprocessing.n_pixels * preprocessing.n_channels
-    require_disk(output, 4 * len(dataset) * values_per_image)
+    require_disk(output, np.dtype(settings.precision).itemsize * len(dataset) * values_per_image)
     model = fit_and_report(dataset, preprocessing, settings)
 
     with results_folder(output) as folder:

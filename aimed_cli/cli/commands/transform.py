@@ -11,7 +11,10 @@ from aimed_cli.errors import UsageError, counted
 FILES = (".h5", ".hdf5", ".npy", ".libsvm")
 
 # A name that ends like this was not meant for a folder.
-OTHER_FILES = (".npz", ".tif", ".tiff", ".jpg", ".txt", ".svm", *options.FIGURES, *options.TABLES)
+OTHER_FILES = (
+    *(".npz", ".mat", ".pt", ".pkl", ".parquet", ".zip", ".gz", ".txt", ".svm"),
+    *(".tif", ".tiff", ".jpg", ".jpeg", *options.FIGURES, *options.TABLES),
+)
 
 
 def transform(
@@ -21,7 +24,11 @@ def transform(
     *,
     image_format: Annotated[
         ImageFormat | None,
-        Option("--format", help="Of the files in a folder; by default tiff, which is lossless."),
+        Option(
+            "--format",
+            metavar="NAME",
+            help="Of a folder's files: tiff (default, lossless), png, png16 or npy.",
+        ),
     ] = None,
     inverse: Annotated[
         bool, Option("--inverse", help="Turn transformed images back into ordinary ones.")

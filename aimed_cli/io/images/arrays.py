@@ -110,7 +110,7 @@ def read_array(
         labels,
         groups,
         skipped=skipped,
-        notes=(*layout.notes, *survey.notes(recipe, options.chooses_size(like))),
+        notes=(*layout.notes, *survey.notes(recipe, options, like)),
     )
 
 

@@ -144,7 +144,7 @@ class FileReader:
                 f"Read {counted(len(stacks), 'frame')} of "
                 f"{counted(len(set(stacks)), 'multi-frame file')}, each as an image."
             )
-        notes += findings.survey.notes(recipe, self.options.chooses_size(self.like))
+        notes += findings.survey.notes(recipe, self.options, self.like)
         return Dataset(
             self.source,
             Content.PIXELS,

@@ -20,7 +20,8 @@ class ReadOptions:
     labels: Path | None = None
     no_labels: bool = False
     groups: str | None = None  # a column of the `labels` table
-    any_scale: bool = False  # whether floats get their own scale even when read `like` other images
+    # Features are defined at one size, so resizing is no news, and on each set's own scale.
+    for_features: bool = False
 
     def chooses_size(self, like: Preprocessing | None) -> bool:
         return like is None and self.size is None

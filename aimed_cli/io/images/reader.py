@@ -13,8 +13,6 @@ from aimed_cli.io.images.options import ReadOptions
 from aimed_cli.io.labels import relabel
 from aimed_cli.metric.preprocessing import Preprocessing
 
-__all__ = ["ReadOptions", "read_images"]
-
 
 def read_images(
     source: str | Path,
@@ -35,6 +33,8 @@ def read_images(
 def _read(source: str, options: ReadOptions, like: Preprocessing | None) -> Dataset:
     if source == "-":
         return FileReader("standard input", list_standard_input(options.null), options, like).read()
+    if not source:
+        raise AimedError("The path of the images is empty. For the current folder, give a dot.")
     path = Path(source)
     if path.is_dir():
         return FileReader(source, list_folder(path), options, like).read()

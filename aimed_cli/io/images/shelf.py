@@ -9,6 +9,7 @@ import numpy as np
 
 from aimed_cli.compute.device import Array
 from aimed_cli.compute.rows import fits_in_memory
+from aimed_cli.errors import spilling
 
 
 class Shelf:
@@ -23,10 +24,11 @@ class Shelf:
         self._bytes += block.nbytes
         if fits_in_memory(self._bytes):
             self._held.append(block)
-        else:
-            self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115 (closed when taken)
+            return
+        with spilling():
+            self._file = self._file or tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
             np.save(self._file, block)
-            self._n_filed += 1
+        self._n_filed += 1
 
     def take_all(self) -> Iterator[Array]:
         while self._held:

@@ -65,12 +65,24 @@ class Survey:
         if like is None:
             white = 65535 if self.whites == {65535} else 255
             like = Preprocessing(self._size(options), options.color, options.resize, levels, white)
-        elif levels and not options.any_scale:
+        elif levels and not options.for_features:
             levels = like.levels_for(self.low, self.high, source)
         return Recipe(like, levels or Levels(), options.precision)
 
-    def notes(self, recipe: Recipe, is_size_chosen: bool) -> list[str]:
+    def notes(self, recipe: Recipe, options: ReadOptions, like: Preprocessing | None) -> list[str]:
         """Tell what `recipe` did to these images."""
+        notes = [] if options.for_features else self._resizing(recipe, options.chooses_size(like))
+        if self.n_colour_dropped:
+            way_out = "" if like else "; --color rgb keeps colour"
+            notes.append(f"Made {counted(self.n_colour_dropped, 'colour image')} gray{way_out}.")
+        if recipe.levels != Levels():
+            notes.append(
+                f"Took {recipe.levels.black:g} for black and {recipe.levels.white:g} for white "
+                f"in samples that run from {self.low:g} to {self.high:g}."
+            )
+        return notes
+
+    def _resizing(self, recipe: Recipe, is_size_chosen: bool) -> list[str]:
         size, notes = recipe.preprocessing.size, []
         if n_resized := self.sizes.total() - self.sizes[size]:
             origin = _shown(*self.sizes) if len(self.sizes) == 1 else "mixed sizes"
@@ -82,16 +94,6 @@ class Survey:
             verb = "was" if n_changed == 1 else "were"
             notes.append(
                 f"{n_changed:,} of them {verb} {ASPECT_CHANGES[recipe.preprocessing.resize]}."
-            )
-        if self.n_colour_dropped:
-            notes.append(
-                f"Made {counted(self.n_colour_dropped, 'colour image')} gray; "
-                "a model fitted with --color rgb keeps colour."
-            )
-        if recipe.levels != Levels():
-            notes.append(
-                f"Took {recipe.levels.black:g} for black and {recipe.levels.white:g} for white "
-                f"in samples that run from {self.low:g} to {self.high:g}."
             )
         return notes
 

@@ -1,5 +1,6 @@
 """TIFF files. Pillow misreads deep, float and planar ones, so it gets only the rare colours."""
 
+import struct
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, BinaryIO
@@ -15,6 +16,7 @@ from aimed_cli.metric.preprocessing import white_of
 
 GRAYS = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
 ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
+DESCRIPTION = 270  # the tag that holds an export's stamp
 
 
 class TiffFile(ImageFile):
@@ -23,6 +25,8 @@ class TiffFile(ImageFile):
         self.tiff: Any = tifffile.TiffFile(file)
         if not self.tiff.pages:
             raise UnreadableError("it is cut short before its first page")
+        if self._lacks_description():
+            raise UnreadableError("it is cut short in its description")
         description = self.tiff.pages.first.description
         self.stamp = description if description.startswith(STAMP_START) else None
 
@@ -76,6 +80,14 @@ class TiffFile(ImageFile):
             return 1
         claimed = tiff.imagej_metadata.get("images", 1) if tiff.is_imagej else 1
         return int(max(claimed, tiff.series[0].size // tiff.pages.first.size))
+
+    def _lacks_description(self) -> bool:
+        """Whether the first page lists a description that tifffile dropped as past the end."""
+        page, form, file = self.tiff.pages.first, self.tiff.tiff, self.tiff.filehandle
+        file.seek(page.offset)
+        (n_tags,) = struct.unpack(form.tagnoformat, file.read(form.tagnosize))
+        entries = struct.iter_unpack(form.tagheaderformat, file.read(n_tags * form.tagsize))
+        return DESCRIPTION not in page.tags and any(code == DESCRIPTION for code, *_ in entries)
 
     def _is_cut_short(self) -> bool:
         """Whether the last page that tifffile found points to another."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import struct
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import StrEnum
@@ -22,6 +24,11 @@ FORMAT_VERSION = 1
 
 # HDF5 would load a plug-in for any other filter. These are what h5repack usually adds.
 BUILT_IN_FILTERS = {h5py.h5z.FILTER_DEFLATE, h5py.h5z.FILTER_SHUFFLE, h5py.h5z.FILTER_FLETCHER32}
+
+# The attributes are written first, so the heap that holds their texts is this near the start.
+HEAP_WITHIN = 2**16
+HEAP_SIGNATURE = re.compile(rb"GCOL\x01")
+HEAP_ENTRY = struct.Struct("<H6xQ")  # number and size; the heap's own header ends in its size too
 
 # What reading a file with missing or malformed parts raises.
 DAMAGE = (OSError, KeyError, TypeError, ValueError, IndexError, AttributeError, RuntimeError)
@@ -50,7 +57,12 @@ CONTENTS_AND_COMMAND = {
 def creating(path: Path, kind: Kind, **attributes: Any) -> Iterator[h5py.File]:
     """Yield a new stage file, which appears at `path` once the block has ended well."""
     # Through a Python file, a full disk is an ordinary OSError; HDF5's own driver can crash.
-    with staged(path) as draft, draft.open("w+b") as raw, h5py.File(raw, "w") as file:
+    # The layout of HDF5 1.8 has checksums on all that describes the arrays.
+    with (
+        staged(path) as draft,
+        draft.open("w+b") as raw,
+        h5py.File(raw, "w", libver=("v108", "v108")) as file,
+    ):
         file.attrs.update(kind=kind.value, format_version=FORMAT_VERSION)
         file.attrs["writer"] = f"aimed {__version__}"
         file.attrs.update({name: value for name, value in attributes.items() if value is not None})
@@ -65,6 +77,7 @@ def reading(path: Path, *kinds: Kind) -> Iterator[h5py.File]:
     if not path.is_file() or not h5py.is_hdf5(path):
         raise AimedError(f"{path} is not an aimed stage file{_expected(kinds)}.")
     try:
+        _check_text_heap(path)
         # Stage files are never written in place, so they need no locks, which some disks lack.
         file = h5py.File(path, "r", locking=False)
         _check_header(file, path, kinds)
@@ -137,6 +150,21 @@ class StoredRows(LazyRows):
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_dataset": None}
+
+
+def _check_text_heap(path: Path) -> None:
+    """Walk the heap as HDF5 will, which loops for ever, deaf to Ctrl-C, on an entry of no size."""
+    with path.open("rb") as file:
+        data = file.read(HEAP_WITHIN)
+    for heap in HEAP_SIGNATURE.finditer(data, 0, len(data) - HEAP_ENTRY.size):
+        at = heap.start() + HEAP_ENTRY.size
+        end = heap.start() + HEAP_ENTRY.unpack_from(data, heap.start())[1]
+        while at + HEAP_ENTRY.size <= min(end, len(data)):
+            number, size = HEAP_ENTRY.unpack_from(data, at)
+            step = HEAP_ENTRY.size + size + -size % 8 if number else size
+            if not 0 < step <= end - at:
+                raise ValueError("its attributes are garbled")
+            at += step
 
 
 def _check_header(file: h5py.File, path: Path, kinds: tuple[Kind, ...]) -> None:

@@ -42,7 +42,7 @@ def load(path: str | os.PathLike[str]) -> Model:
         model = read_record(file, Model, adaptation=adaptation)
         # The stored value is what this model's other files carry, whichever release hashed it.
         vars(model)["fingerprint"] = str(file.attrs["fingerprint"])
-        with using(device="cpu"):
+        with using(device="cpu"), np.errstate(all="ignore"):
             trial = model.apply(model.mean_image[None])
         if trial.shape[1:] != model.preprocessing.image_shape or not np.isfinite(trial).all():
             raise ValueError("its arrays do not make a transform")
