@@ -161,6 +161,21 @@ def test_a_workers_error_reaches_the_user(client):
         list(stream(partial(aimed_cli.imed_transform, sigma=-1), np.ones((4, 4)), 2, "Failing"))
 
 
+def test_a_lost_scheduler_is_one_clear_error():
+    from distributed import LocalCluster
+
+    quiet = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with (
+        LocalCluster(
+            n_workers=1, host="127.0.0.1", dashboard_address=None, scheduler_kwargs=quiet
+        ) as ours,
+        aimed_cli.using(scheduler=ours.scheduler_address),
+    ):
+        ours.close()
+        with pytest.raises(aimed_cli.AimedError, match="scheduler was lost"):
+            list(stream(np.sum, np.ones((4, 4)), 2, "Summing"))
+
+
 def test_an_unreachable_scheduler_is_a_clear_error(monkeypatch):
     monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.3)
     with socket.socket() as ours:

@@ -38,6 +38,9 @@ DIRECT_COST = 45
 # The spare pairs that a bound leaves grow with about this power of the gallery's size.
 GROWTH = 0.7
 
+# Rounding would spoil the right angles of an axis with a smaller share of the first one's variance.
+WEAKEST_AXIS = 1e-8
+
 # Axes and coordinates round too.
 SAFETY = 4
 
@@ -139,10 +142,12 @@ def _best_axes(queries: Vectors, gallery: Vectors, k: int, radius: float) -> Arr
 
 
 def _leading_axes(sample: Array, count: int) -> Array:
-    """Return orthonormal rows near the leading singular vectors, by one subspace iteration."""
+    """Return orthogonal rows near the leading singular vectors, by one subspace iteration.
+
+    Their length is 1, or less where the sample has no such axis. The bound holds either way.
+    """
     start = np.random.default_rng(0).standard_normal((count, len(sample)), np.float32) @ sample
-    basis = np.linalg.qr(start.T).Q
-    basis = np.linalg.qr(sample.T @ (sample @ basis)).Q
-    scores = (sample @ basis).astype(np.float64)
-    rotation = np.linalg.eigh(scores.T @ scores).eigenvectors[:, ::-1]
-    return np.ascontiguousarray((basis @ rotation).T, np.float32)
+    rows = (np.linalg.qr(sample @ start.T).Q.T @ sample).astype(np.float64)
+    squares, mixes = np.linalg.eigh(rows @ rows.T)
+    lengths = np.sqrt(squares + WEAKEST_AXIS * squares[-1] + np.finfo(float).tiny)
+    return np.ascontiguousarray(((mixes / lengths).T @ rows)[::-1], np.float32)

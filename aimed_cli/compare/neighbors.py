@@ -12,11 +12,11 @@ from aimed_cli.compare import tangent
 from aimed_cli.compare.copies import first_copies, identical_pairs
 from aimed_cli.compare.pairs import PAIR_BYTES, PARTS_HELD, Goal, Pairs, TooManyPairsError
 from aimed_cli.compare.search import Search
-from aimed_cli.compare.vectors import Comparison, as_rows, comparison_of, require_count
+from aimed_cli.compare.vectors import Comparison, as_rows, comparison_of
 from aimed_cli.compute.device import Array, on_gpu, to_device
 from aimed_cli.compute.resources import Advance, current, progress, require_memory
-from aimed_cli.compute.rows import BLOCK_BYTES, RESIDENT_SHARE, Rows, rows_per_block, spans, stream
-from aimed_cli.errors import AimedError
+from aimed_cli.compute.rows import RESIDENT_SHARE, Rows, rows_per_block, spans, stream
+from aimed_cli.errors import AimedError, require_count
 
 SHORTLIST = 200
 
@@ -26,8 +26,12 @@ MANY_QUERIES = 256
 # A longer part of the gallery would prune better, but its bounds would not stay near the cache.
 LONGEST_PART = 80_000
 
+# A part that must be read or converted is this large: any more would take fresh memory each time.
+PART_BYTES = 16 * 2**20
+
 # A part of the gallery holds this many rows for each neighbour wanted, so that most are ruled out.
-ROWS_PER_NEIGHBOUR = 200
+# If the budget cuts a worker's part to the fewest, one long part at a time is faster.
+ROWS_PER_NEIGHBOUR, FEWEST_ROWS_PER_NEIGHBOUR = 200, 10
 
 
 def nearest_neighbors(
@@ -155,14 +159,23 @@ def _search_gallery(comparison: Comparison, goal: Goal, queries: Array, gallery:
     def merged(parts: Iterator[Pairs], step: int) -> Pairs:
         return goal.merged(part.shifted(gallery=index * step) for index, part in enumerate(parts))
 
-    if current().cluster or (len(queries) < MANY_QUERIES and not on_gpu()):
-        wanted = min(max(ROWS_PER_NEIGHBOUR * goal.k, 16 * len(queries)), LONGEST_PART)
-        step = rows_per_block(part_row_bytes, max(wanted, BLOCK_BYTES // comparison.row_bytes))
-        return merged(stream(work, gallery, step, "Searching"), step)
+    step = rows_per_block(part_row_bytes, _shared_part(comparison, goal, len(queries), gallery))
+    few_queries = len(queries) < MANY_QUERIES and step > FEWEST_ROWS_PER_NEIGHBOUR * goal.k
+    if current().cluster or (few_queries and not on_gpu()):
+        overhead = len(queries) * part_row_bytes + comparison.least_bytes
+        return merged(stream(work, gallery, step, "Searching", overhead), step)
     longest = min(LONGEST_PART, int(2 * RESIDENT_SHARE * current().memory / part_row_bytes) + 1)
     step = -(-len(gallery) // -(-len(gallery) // longest))
     with progress("Searching", len(queries) * len(gallery)) as advance:
         return merged((work(gallery[span], advance) for span in spans(len(gallery), step)), step)
+
+
+def _shared_part(comparison: Comparison, goal: Goal, n_queries: int, gallery: Rows) -> int:
+    """Return how many rows of the gallery a worker should take at a time, memory permitting."""
+    wanted = max(ROWS_PER_NEIGHBOUR * goal.k, 16 * n_queries)
+    if isinstance(gallery, np.ndarray) and gallery.dtype == comparison.dtype:
+        wanted = max(wanted, -(-len(gallery) // current().jobs))  # nothing is copied
+    return max(min(wanted, LONGEST_PART), PART_BYTES // comparison.row_bytes)
 
 
 def _search_part(

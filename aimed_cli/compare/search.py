@@ -13,7 +13,7 @@ from aimed_cli.compare.measures import BY_PRODUCT, all_distances, listed_distanc
 from aimed_cli.compare.pairs import Goal, Pairs
 from aimed_cli.compare.products import TOLERANCE
 from aimed_cli.compare.scan import Scan
-from aimed_cli.compare.tiles import tile_shape
+from aimed_cli.compare.tiles import REMOTE_GROWTH, tile_shape
 from aimed_cli.compare.vectors import Comparison, Vectors
 from aimed_cli.compute.device import Array, array_module, on_gpu, to_device, to_host
 from aimed_cli.compute.resources import Advance, current
@@ -92,6 +92,7 @@ class Search:
         by_product = self.comparison.measure in BY_PRODUCT
         width = bounds.gallery.shape[1] if bounds else self.gallery.width
         wanted = min(max(2 * width, FEWEST_QUERIES), MOST_QUERIES)
+        wanted *= REMOTE_GROWTH if on_gpu() else 1  # each block waits for it a dozen times
         pair_bytes = FLOATS_PER_PAIR * (4 if bounds else self.comparison.dtype.itemsize)
         step = rows_per_block(
             pair_bytes * len(self.gallery), wanted if by_product else TERMWISE_QUERIES

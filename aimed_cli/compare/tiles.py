@@ -13,13 +13,16 @@ from aimed_cli.compare import tangent
 from aimed_cli.compare.measures import BY_PRODUCT, all_distances
 from aimed_cli.compare.vectors import Comparison
 from aimed_cli.compute.device import Array, array_module, on_gpu, to_host
-from aimed_cli.compute.resources import current, progress
+from aimed_cli.compute.resources import WORKING_SHARE, current, progress
 from aimed_cli.compute.rows import BLOCK_BYTES, LazyRows, Rows, rows_per_block, spans
 from aimed_cli.compute.workers import map_blocks, map_threads
 
 # Products reach their full rate on tiles with sides of this length.
 PRODUCT_SIDE = 1_400
 TANGENT_SIDE = 200
+
+# Smaller products wait on memory, so it is better to compute fewer of this size at once.
+SHORTEST_SIDE = 64
 
 # Other tiles hold this many terms, a few milliseconds' work.
 TERMS_PER_TILE = 2 * 10**7
@@ -45,6 +48,9 @@ def tile_shape(comparison: Comparison, most_rows: int, most_columns: int) -> tup
         side *= REMOTE_GROWTH if on_gpu() or current().cluster else 1
     pairs = min(side**2, rows_per_block(pair_bytes, at_least=side**2))
     longest = rows_per_block(row_bytes, max(side, BLOCK_BYTES // comparison.row_bytes))
+    if comparison.measure in BY_PRODUCT and not current().cluster:
+        affordable = int(WORKING_SHARE * current().memory / comparison.least_bytes)
+        longest = max(longest, min(SHORTEST_SIDE, affordable))
     height = min(most_rows, longest, max(math.isqrt(pairs), pairs // most_columns))
     return height, min(most_columns, longest, pairs // height)
 
@@ -80,7 +86,11 @@ class Grid:
         if current().cluster:
             tiles = map(then, self.cells(), map_blocks(compute, map(self._parts, self.cells())))
         else:
-            tiles = map_threads(lambda cell: then(cell, compute(self._parts(cell))), self.cells())
+            tiles = map_threads(
+                lambda cell: then(cell, compute(self._parts(cell))),
+                self.cells(),
+                self.comparison.least_bytes * min(max(self.height, self.width), SHORTEST_SIDE),
+            )
         n_pairs = len(self.a) * (len(self.b) + self.symmetric) // (1 + self.symmetric)
         with progress("Comparing", n_pairs) as advance:
             for cell, tile in zip(self.cells(), tiles, strict=True):

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from aimed_cli.choices import Measure
 from aimed_cli.compute.device import Array, array_module, to_device
+from aimed_cli.compute.resources import require_memory
 from aimed_cli.compute.rows import LazyRows, Rows, row_size
 from aimed_cli.errors import AimedError
 
@@ -63,6 +64,11 @@ class Comparison:
     def row_bytes(self) -> int:
         return self.width * self.dtype.itemsize
 
+    @property
+    def least_bytes(self) -> int:
+        """The memory that one pair takes: both rows as read and in float64, and working space."""
+        return 2 * self.row_bytes + 4 * 8 * self.width
+
     def load(self, rows: Array) -> Vectors:
         """Return `rows` as vectors: in float64 if asked for, or if float32 would not do."""
         values = to_device(rows).astype(self.dtype, order="C", copy=False).reshape(len(rows), -1)
@@ -101,11 +107,6 @@ def as_rows(rows: Rows | ArrayLike, name: str) -> Rows:
     return checked
 
 
-def require_count(name: str, count: object) -> None:
-    if not isinstance(count, int | np.integer) or count < 1:
-        raise AimedError(f"{name} must be a whole number, 1 or more, not {count!r}.")
-
-
 def comparison_of(a: Rows, b: Rows, measure: str = Measure.EUCLIDEAN) -> Comparison:
     """Check that the rows of `a` and `b` can be compared by `measure`."""
     flatter, shape = sorted((a.shape[1:], b.shape[1:]), key=len)
@@ -119,7 +120,10 @@ def comparison_of(a: Rows, b: Rows, measure: str = Measure.EUCLIDEAN) -> Compari
             f"Tangent distance needs images, as rows of shape (H, W) or (H, W, 3), not {shape}. "
             "Use another measure for vectors."
         )
-    return Comparison(Measure(measure), shape, float_type(a, b))
+    comparison = Comparison(Measure(measure), shape, float_type(a, b))
+    job = f"Comparing two rows of {comparison.width:,} values"
+    require_memory(comparison.least_bytes, job, "Use a smaller --size")
+    return comparison
 
 
 def float_type(*sets: Rows) -> np.dtype[Any]:

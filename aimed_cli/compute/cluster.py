@@ -17,6 +17,7 @@ from aimed_cli.errors import AimedError
 try:
     import dask
     import distributed
+    from distributed.utils import silence_logging_cmgr
 except ImportError as error:
     raise AimedError(
         '--scheduler needs Dask; install it with pip install ".[dask]" in the aimed source folder.'
@@ -41,21 +42,24 @@ class DaskCluster:
     slots: int
 
     def map(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
-        # Bound with `partial`, arguments are hidden from Dask, which would read tuples as tasks.
-        shared = self.client.submit(partial(_same, function), pure=False)
-
         def submit(item: Any) -> _Watched:
             task = partial(run_with, self.worker_resources, item=item)
             return _Watched(self.client, self.client.submit(task, shared, pure=False))
 
         try:
+            # Bound with `partial`, arguments are hidden from Dask, which reads tuples as tasks.
+            shared = self.client.submit(partial(_same, function), pure=False)
             yield from in_order(submit, items, IN_FLIGHT * self.slots)
         except distributed.KilledWorker as error:
             raise AimedError(
                 "A block of work killed several workers in turn, most likely for lack of memory. "
                 "Lower --memory, which makes the blocks smaller."
             ) from error
-        except (CancelledError, distributed.comm.CommClosedError) as error:
+        except Exception as error:
+            # Dask has several exceptions for this, by the moment at which it happens.
+            lost = isinstance(error, CancelledError | distributed.comm.CommClosedError)
+            if not lost and self.client.status == "running":
+                raise
             raise AimedError("The connection to the Dask scheduler was lost.") from error
 
 
@@ -85,6 +89,7 @@ def connected(address: str, resources: Resources) -> Iterator[DaskCluster]:
     """Connect to the scheduler at `address`, or start a cluster on loopback if that is "local"."""
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(SETTINGS))
+        stack.enter_context(silence_logging_cmgr(logging.CRITICAL))  # failures are raised
         target = stack.enter_context(_local(resources.jobs)) if address == "local" else address
         try:
             client = distributed.Client(target, timeout=CONNECT_SECONDS, set_as_default=False)

@@ -43,6 +43,10 @@ def on_gpu() -> bool:
     return current().device is Device.CUDA
 
 
+def device_module() -> Any:
+    return cuda_module() if on_gpu() else np
+
+
 def array_module(array: Array) -> Any:
     return np if isinstance(array, np.ndarray | np.generic) else cuda_module()
 

@@ -17,9 +17,9 @@ def eigen(matrix: Array) -> tuple[Array, Array]:
     `matrix` may be overwritten.
     """
     xp = array_module(matrix)
-    if matrix.shape[-1] <= SMALL_ORDER:
+    if len(matrix) <= SMALL_ORDER:
         values, vectors = xp.linalg.eigh(matrix.astype(np.float64, copy=False))
-    elif xp is np and matrix.ndim == 2:
+    elif xp is np:
         # NumPy would work in float64, on a copy. The transpose is in LAPACK's order.
         from scipy.linalg import eigh
 
@@ -35,20 +35,3 @@ def symmetric_root(matrix: Array) -> Array:
     vectors *= values**0.25
     root: Array = vectors @ vectors.T
     return root.astype(matrix.dtype, copy=False)
-
-
-def root_row(matrix: Array, index: int, steps: int) -> Array:
-    """Approximate one row of the root from `steps` products, by Lanczos's method."""
-    basis = np.eye(1, len(matrix), index, matrix.dtype)
-    images = basis @ matrix
-    for _ in range(min(steps, len(matrix)) - 1):
-        vector = images[-1]
-        for _ in range(2):  # the second pass removes what rounding left
-            vector = vector - (basis @ vector) @ basis
-        length = np.linalg.norm(vector)
-        if length <= 10 * np.finfo(matrix.dtype).eps * np.linalg.norm(images[-1]):
-            break
-        basis = np.vstack([basis, vector / length])
-        images = np.vstack([images, basis[-1] @ matrix])
-    row: Array = symmetric_root(images @ basis.T)[0] @ basis
-    return row

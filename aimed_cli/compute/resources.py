@@ -15,10 +15,13 @@ from typing import Any, Protocol
 
 from aimed_cli.choices import Device
 from aimed_cli.compute.memory import default_budget, format_bytes, parse_bytes
-from aimed_cli.errors import AimedError, require_positive
+from aimed_cli.errors import AimedError, require_count, require_positive
 
 Advance = Callable[[int], None]
 Reporter = Callable[[str, int | None], AbstractContextManager[Advance]]
+
+# The share of the budget for the blocks that are being worked on, all workers together.
+WORKING_SHARE = 0.3
 
 
 class Cluster(Protocol):
@@ -101,7 +104,8 @@ def using(
     address of a Dask scheduler, or "local".
     """
     budget = parse_bytes(memory) if isinstance(memory, str) else memory
-    require_positive("jobs", jobs)
+    if jobs is not None:
+        require_count("jobs", jobs)
     require_positive("memory", budget)
     outer = current()
     resources = Resources(
@@ -112,6 +116,10 @@ def using(
         reporter or outer.reporter,
     )
     with ExitStack() as stack:
+        if jobs:
+            from threadpoolctl import threadpool_limits
+
+            stack.enter_context(threadpool_limits(min(jobs, _usable_cores()), "blas"))
         if scheduler:
             from aimed_cli.compute.cluster import connected
 

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from aimed_cli.compute.device import Array, on_gpu
-from aimed_cli.compute.resources import current, progress
+from aimed_cli.compute.resources import WORKING_SHARE, current, progress, require_memory
 from aimed_cli.compute.workers import IN_FLIGHT, map_blocks
 
 Result = TypeVar("Result")
@@ -26,7 +26,9 @@ GPU_BLOCK_BYTES = 256 * 2**20
 
 # A job holds up to three whole sets (pixels, queries, gallery) and needs room to work.
 RESIDENT_SHARE = 0.2
-WORKING_SHARE = 0.3
+
+# Work on a block holds about this many floats for each of its values.
+FLOATS_PER_VALUE = 6
 
 
 class LazyRows(ABC):
@@ -123,16 +125,23 @@ def fits_in_memory(size: float) -> bool:
 
 
 def stream(
-    function: Callable[[Array], Result], rows: Rows, step: int, description: str
+    function: Callable[[Array], Result], rows: Rows, step: int, description: str, overhead: int = 0
 ) -> Iterator[Result]:
-    """Yield `function` of each block of `step` rows, in order. Workers read their own blocks."""
+    """Yield `function` of each block of `step` rows, in order. Workers read their own blocks.
+
+    `overhead` is the bytes that a call takes however short its block.
+    """
+    least = FLOATS_PER_VALUE * max(4, rows.dtype.itemsize) * row_size(rows)
+    require_memory(
+        least, f"{description} {row_size(rows):,} values at once", "Use a smaller --size"
+    )
     blocks = spans(len(rows), step)
     results: Iterator[Result]
     if current().cluster:
         portable = rows.portable if isinstance(rows, LazyRows) else rows.__getitem__
         results = map_blocks(partial(_read_and_apply, function), map(portable, blocks))
     else:
-        results = map_blocks(lambda span: function(rows[span]), blocks)
+        results = map_blocks(lambda span: function(rows[span]), blocks, 1 + least + overhead)
     with progress(description, len(rows)) as advance:
         for result, span in zip(results, blocks, strict=True):
             yield result

@@ -14,7 +14,7 @@ from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from aimed_cli.choices import Device
-from aimed_cli.compute.resources import Resources, activated, current
+from aimed_cli.compute.resources import WORKING_SHARE, Resources, activated, current
 from aimed_cli.errors import AimedError
 
 if TYPE_CHECKING:
@@ -36,29 +36,34 @@ class Pending(Protocol[Result_co]):
     def result(self) -> Result_co: ...
 
 
-def map_blocks(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def map_blocks(
+    function: Callable[[Item], Result], items: Iterable[Item], item_bytes: float = 1
+) -> Iterator[Result]:
     """Map on the cluster if there is one, else on threads. Both arguments must pickle.
 
     `function` travels to each worker once, so bind large shared arrays to it with `partial`.
     """
     cluster = current().cluster
-    return cluster.map(function, items) if cluster else map_threads(function, items)
+    return cluster.map(function, items) if cluster else map_threads(function, items, item_bytes)
 
 
-def map_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def map_threads(
+    function: Callable[[Item], Result], items: Iterable[Item], item_bytes: float = 1
+) -> Iterator[Result]:
     """Map on this machine's threads, each with a single-threaded BLAS.
 
     A lone item runs in the caller with every core. So do all items on a GPU, which is parallel
-    in itself.
+    in itself. If work on an item can take no less than `item_bytes`, there may be fewer threads.
     """
     items, several = _peek(items)
-    if not several or current().jobs == 1 or current().device is Device.CUDA:
+    jobs = min(current().jobs, int(WORKING_SHARE * current().memory / item_bytes)) if several else 1
+    if jobs <= 1 or current().device is Device.CUDA:
         yield from map(function, items)
         return
     from concurrent.futures import ThreadPoolExecutor
 
     with single_threaded_blas():
-        yield from _on_pool(ThreadPoolExecutor(current().jobs), function, items)
+        yield from _on_pool(ThreadPoolExecutor(jobs), jobs, function, items)
 
 
 def map_processes(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
@@ -79,7 +84,7 @@ def map_processes(function: Callable[[Item], Result], items: Iterable[Item]) -> 
     pool = ProcessPoolExecutor(current().jobs, context, initializer=_follow_parent)
     try:
         with single_threaded_blas():
-            yield from _on_pool(pool, function, items)
+            yield from _on_pool(pool, current().jobs, function, items)
     except BrokenProcessPool as error:
         raise AimedError(
             "A worker process died, most likely for lack of memory. Try fewer --jobs."
@@ -136,11 +141,11 @@ def _peek(items: Iterable[Item]) -> tuple[Iterator[Item], bool]:
 
 
 def _on_pool(
-    pool: Executor, function: Callable[[Item], Result], items: Iterable[Item]
+    pool: Executor, jobs: int, function: Callable[[Item], Result], items: Iterable[Item]
 ) -> Iterator[Result]:
     task = partial(run_with, current().for_worker(), function)
     try:
-        yield from in_order(lambda item: pool.submit(task, item), items, IN_FLIGHT * current().jobs)
+        yield from in_order(lambda item: pool.submit(task, item), items, IN_FLIGHT * jobs)
     finally:
         pool.shutdown(cancel_futures=True)
 

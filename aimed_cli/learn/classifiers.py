@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 
 from aimed_cli.choices import Classifier, Measure
 from aimed_cli.compare.neighbors import SHORTLIST, nearest_neighbors
-from aimed_cli.compare.vectors import as_rows, comparison_of, require_count
+from aimed_cli.compare.vectors import as_rows, comparison_of
 from aimed_cli.compute.device import Array
 from aimed_cli.compute.rows import Rows
-from aimed_cli.errors import AimedError, counted
+from aimed_cli.errors import AimedError, counted, require_count
 from aimed_cli.learn.pca import principal_axes
 
 Details = dict[str, float | int]

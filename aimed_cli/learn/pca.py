@@ -6,11 +6,12 @@ from functools import partial
 import numpy as np
 
 from aimed_cli.compare.products import CENTRE_ROWS, evenly_spaced
-from aimed_cli.compare.vectors import Comparison, as_rows, comparison_of, float_type, require_count
+from aimed_cli.compare.vectors import Comparison, as_rows, comparison_of, float_type
 from aimed_cli.compute.device import Array, to_device, to_host
 from aimed_cli.compute.linalg import SMALL_ORDER, eigen
 from aimed_cli.compute.resources import require_memory
 from aimed_cli.compute.rows import Rows, gather, row_size, rows_per_block, stream
+from aimed_cli.errors import require_count
 
 # A direction whose variance is below this share of the largest holds only rounding.
 NEGLIGIBLE = 1e-12

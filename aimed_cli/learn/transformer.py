@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils.multiclass import type_of_target
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from aimed_cli.compute.device import Array
 from aimed_cli.errors import AimedError
@@ -39,7 +40,7 @@ class AIMEDTransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  
         window: int | None = None,
         sample_ratio: float = 1.0,
         precision: str | None = None,
-        random_state: int = 0,
+        random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.metric = metric
         self.sigma = sigma
@@ -55,10 +56,10 @@ class AIMEDTransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  
         self, X: ArrayLike, y: ArrayLike | None = None, groups: ArrayLike | None = None
     ) -> Self:
         rows, shape = self._flattened(X, reset=True)
-        has_classes = y is not None and type_of_target(y) in ("binary", "multiclass")
+        seed = self.random_state
         self.model_ = fit(
             rows.reshape(len(rows), *self._shape_for(shape)),
-            np.ravel(np.asarray(y)) if has_classes else None,
+            _classes_in(y),
             self.metric,
             self.sigma,
             self.eta,
@@ -67,7 +68,7 @@ class AIMEDTransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  
             groups=groups,
             sample_ratio=self.sample_ratio,
             precision=self.precision or ("float64" if rows.dtype == np.float64 else "float32"),
-            seed=self.random_state or 0,
+            seed=seed if isinstance(seed, int) else check_random_state(seed).randint(2**31 - 1),
         )
         return self
 
@@ -80,7 +81,11 @@ class AIMEDTransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  
     def inverse_transform(self, X: ArrayLike) -> Array:
         """Return flattened images with gray levels of about 0 to 1."""
         check_is_fitted(self)
-        rows = np.asarray(X)
+        rows = check_array(X, allow_nd=True)
+        if math.prod(rows.shape[1:]) != self.n_features_in_:
+            raise AimedError(
+                f"Expected rows of {self.n_features_in_} values, but X has shape {rows.shape}."
+            )
         images = rows.reshape(len(rows), *self.model_.preprocessing.image_shape)
         return self.model_.inverse_transform(images).reshape(len(rows), -1)
 
@@ -106,3 +111,12 @@ class AIMEDTransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  
         if math.prod(self.image_shape) != shape[0]:
             raise AimedError(f"Rows of {shape[0]} values are not images of {self.image_shape}.")
         return tuple(self.image_shape)
+
+
+def _classes_in(y: ArrayLike | None) -> Array | None:
+    """Return the labels, some of which may be unknown, or None if `y` is another kind of target."""
+    labels = np.asarray(y, dtype=object)
+    if not labels.ndim or labels.shape[1:] not in ((), (1,)):
+        return None
+    is_continuous = any(isinstance(value, Real) and float(value) % 1 > 0 for value in labels.flat)
+    return None if is_continuous else labels.ravel()

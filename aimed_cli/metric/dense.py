@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from aimed_cli.compute.device import Array, kept_on_device
-from aimed_cli.compute.linalg import eigen, root_row
+from aimed_cli.compute.lanczos import root_rows
+from aimed_cli.compute.linalg import eigen
 from aimed_cli.compute.resources import require_memory
 
 # Enough for a mask to look the same as the exact one, even where K is nearly singular.
@@ -54,7 +55,8 @@ class MaskPreview:
         return DenseMasks(self._factor).apply(planes)
 
     def mask(self, pixel: int) -> Array:
-        return root_row(self.kernel, pixel, PREVIEW_STEPS)
+        row: Array = root_rows(self.kernel[None], pixel, PREVIEW_STEPS)[0]
+        return row
 
     def inverse(self, damping: float) -> Callable[[Array], Array]:
         raise TypeError("A model without its root has no inverse.")

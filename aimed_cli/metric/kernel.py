@@ -67,7 +67,9 @@ def variance_of(sigma: tuple[float, ...]) -> float:
 def affinity(delta: Array, eta: float, sigma: tuple[float, ...]) -> Array:
     """Return exp(−η·δ/2σ²)."""
     xp = array_module(delta)
-    rate = min(eta / (2 * variance_of(sigma)), math.sqrt(np.finfo(delta.dtype).max))
+    # Within these limits no product overflows, and an infinite δ stays infinite.
+    limit = math.sqrt(np.finfo(delta.dtype).max)
+    rate = min(max(eta / (2 * variance_of(sigma)), 1 / limit), limit)
     result: Array = delta * -rate
     xp.maximum(result, LOWEST_EXPONENT, out=result)
     xp.exp(result, out=result)

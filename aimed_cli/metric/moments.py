@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from aimed_cli.compute.device import Array, array_module, to_device, to_host
+from aimed_cli.compute.device import Array, array_module, device_module, to_device, to_host
 from aimed_cli.compute.resources import current, progress
 from aimed_cli.compute.rows import Rows, row_size, rows_per_block, spans, stream
 from aimed_cli.metric.imed import smooth
@@ -82,7 +82,7 @@ def sum_over(pixels: Rows, add: AddBlock, shape: tuple[int, ...], step: int) -> 
 
 
 def _add_up(add: AddBlock, shape: tuple[int, ...], step: int, pixels: Rows) -> Array:
-    total = to_device(np.zeros(shape))
+    total: Array = device_module().zeros(shape)
     with progress("Summing", len(pixels)) as advance:
         for span in spans(len(pixels), step):
             add(total, as_planes(to_device(pixels[span]), np.float64))

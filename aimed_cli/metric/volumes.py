@@ -25,21 +25,21 @@ def imed_transform(volume: ArrayLike, sigma: float | Sequence[float] = 1.0) -> A
     (4, 5, 6)
     """
     array = as_numbers(volume)
-    widths = np.atleast_1d(sigma)
+    widths = np.ravel(sigma).tolist()
     if not array.ndim or not array.size or len(widths) not in (1, array.ndim):
         raise AimedError(
             f"Cannot transform an array of shape {array.shape} with sigma {sigma}; it must not be "
             "empty, and needs one sigma, or one for each axis."
         )
-    if not widths.any():
+    if not any(widths):
         raise AimedError("sigma must be positive on at least one axis.")
-    widths = np.broadcast_to(widths, array.ndim)
-    smoothed_axes = np.flatnonzero(widths)
-    last_axes = range(-len(smoothed_axes), 0)
-    per_axis = sigma_per_axis(widths[smoothed_axes].tolist(), len(smoothed_axes))
+    widths *= array.ndim // len(widths)
+    smoothed = [width for width in widths if width]
+    per_axis = sigma_per_axis(smoothed, len(smoothed))
 
-    moved = np.moveaxis(array, smoothed_axes.tolist(), last_axes)
-    stack = moved.reshape(-1, *moved.shape[last_axes[0] :])
+    order = sorted(range(array.ndim), key=lambda axis: bool(widths[axis]))  # smoothed axes last
+    moved = array.transpose(order)
+    stack = moved.reshape(-1, *moved.shape[-len(smoothed) :])
     result = np.empty(stack.shape, np.result_type(array.dtype, np.float32))
 
     def fill(span: slice) -> None:
@@ -49,4 +49,4 @@ def imed_transform(volume: ArrayLike, sigma: float | Sequence[float] = 1.0) -> A
 
     step = rows_per_block(5 * result.itemsize * row_size(stack))
     list(map_threads(fill, spans(len(stack), step)))
-    return np.moveaxis(result.reshape(moved.shape), last_axes, smoothed_axes.tolist())
+    return result.reshape(moved.shape).transpose([order.index(axis) for axis in range(array.ndim)])

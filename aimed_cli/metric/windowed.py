@@ -16,7 +16,7 @@ from numpy.typing import DTypeLike
 
 from aimed_cli.choices import Metric
 from aimed_cli.compute.device import Array, array_module, kept_on_device, to_device, to_host
-from aimed_cli.compute.linalg import eigen
+from aimed_cli.compute.lanczos import root_rows
 from aimed_cli.compute.rows import Rows, gather, rows_per_block, spans, tracked
 from aimed_cli.compute.workers import map_threads
 from aimed_cli.metric.imed import smooth
@@ -24,6 +24,10 @@ from aimed_cli.metric.kernel import affinity, dissimilarity, variance_of
 from aimed_cli.metric.moments import sum_over
 
 IMAGES_PER_SUM = 16
+
+# Windows solved together: enough that threads seldom wait for the interpreter.
+PIXELS_PER_SOLVE = 256
+
 INVERSE_ITERATIONS = 300
 
 Region = tuple[EllipsisType, slice, slice]
@@ -127,12 +131,13 @@ class NearPairs:
         n_pixels, n_places = math.prod(self.size), len(self.pairs)
         near = affinity(self.delta, eta, self.sigma)
         near /= 2 * math.pi * variance_of(self.sigma)
-        blocks = spans(n_pixels, rows_per_block(32 * n_places**2))
+        blocks = spans(
+            n_pixels, rows_per_block(24 * n_places**2 + 600 * n_places, PIXELS_PER_SOLVE)
+        )
 
         def centre_rows(span: slice) -> Array:
-            gains, axes = eigen(self._look_up(near, span, self.pairs))
-            rows = axes @ (gains**0.5 * axes[:, n_places // 2])[:, :, None]
-            return to_host(rows[:, :, 0])
+            windows = self._look_up(near, span, self.pairs).astype(np.float64, copy=False)
+            return to_host(root_rows(windows, n_places // 2, n_places))
 
         done = tracked(map_threads(centre_rows, blocks), n_pixels, "Making masks")
         rows = gather(done, (n_pixels, n_places), near.dtype)

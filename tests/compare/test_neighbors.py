@@ -72,6 +72,16 @@ def test_bounds_hold_and_use_few_axes_only_where_that_pays(kind, pruned):
     assert (lower <= reference.distances(queries[:50], gallery) ** 2).all()
 
 
+@pytest.mark.parametrize("rank", [0, 1, 5])
+def test_a_gallery_with_fewer_axes_than_are_tried(rank):
+    random = np.random.default_rng(0)
+    gallery = (1 + random.random((4_600, rank)) @ random.random((rank, 100))).astype("float32")
+    queries = vectors("noise", 900, 100)
+    distances, indices = nearest_neighbors(queries, gallery, k=2)
+    matrix = brute_force(queries[::9], gallery, "euclidean")
+    assert_nearest((distances[::9], indices[::9]), matrix, 2)
+
+
 @pytest.mark.parametrize("measure", VECTOR_MEASURES)
 @pytest.mark.parametrize("n_queries", [3, 300])
 def test_ties_go_to_the_earlier_row(measure, n_queries):

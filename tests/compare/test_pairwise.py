@@ -156,6 +156,23 @@ def test_bad_input_is_refused(a, b, measure, message):
         pairwise_distances(a, b, measure)
 
 
+def test_rows_too_long_for_the_budget_are_refused():
+    with using(memory="1M"), pytest.raises(AimedError, match="two rows of 100,000 values"):
+        pairwise_distances(np.ones((2, 100_000)))
+
+
+def test_long_rows_stay_within_the_budget_on_many_threads():
+    rows = vectors("noise", 12, 150_000)
+    stored = on_disk(rows)
+    with using(memory="20M", jobs=16):
+        tracemalloc.start()
+        found = pairwise_distances(stored)
+        _, peak = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+    assert peak < 20 * 2**20
+    assert_close(found, cdist(rows, rows))
+
+
 def test_a_matrix_beyond_the_budget_is_refused():
     with using(memory="1M"), pytest.raises(AimedError, match="distance_strips"):
         pairwise_distances(np.ones((1_000, 2)))

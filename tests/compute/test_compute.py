@@ -1,4 +1,5 @@
 import os
+import threading
 import time
 
 import numpy as np
@@ -10,7 +11,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from aimed_cli import AimedError, using
 from aimed_cli.compute import memory
 from aimed_cli.compute.resources import current
-from aimed_cli.compute.rows import Spool, collect
+from aimed_cli.compute.rows import Spool, collect, stream
 from aimed_cli.compute.workers import IN_FLIGHT, map_processes, map_threads
 
 
@@ -39,6 +40,30 @@ def test_maps_keep_order_read_little_ahead_and_do_not_nest(mapper):
         assert next(results) == (0, 1)
         assert source.__length_hint__() == 40 - 3 * IN_FLIGHT
         assert [number for number, _ in results] == list(range(1, 40))
+
+
+@pytest.mark.parametrize(("item_bytes", "n_threads"), [(1, 4), (140, 2), (900, 1)])
+def test_large_items_get_fewer_threads(item_bytes, n_threads):
+    together = threading.Barrier(n_threads, timeout=10)
+
+    def thread(item):
+        together.wait()
+        return threading.get_ident()
+
+    with using(jobs=4, memory=1_000):
+        assert len(set(map_threads(thread, range(8), item_bytes))) == n_threads
+
+
+def test_a_row_beyond_the_budget_is_refused():
+    with using(memory="1M"), pytest.raises(AimedError, match=r"needs 5\.7 MB.*--size"):
+        next(stream(np.sum, np.ones((2, 500, 500), np.uint8), 1, "Summing"))
+
+
+def test_jobs_bind_matrix_products_too():
+    with using(jobs=1):
+        assert {
+            each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"
+        } == {1}
 
 
 def test_a_dead_process_is_a_clear_error():

@@ -29,6 +29,24 @@ def test_rows_are_read_as_images(size, flat, given):
     )
 
 
+@pytest.mark.parametrize(
+    ("y", "classes"),
+    [
+        (["a", "b", None] * 8, ("a", "b")),
+        ([1.0, 2.0, np.nan] * 8, ("1.0", "2.0")),
+        (np.array([1, 2] * 12, object), ("1", "2")),
+        ([[1], [2]] * 12, ("1", "2")),
+        (np.linspace(0, 1, 24), ()),
+        (np.eye(2)[[0, 1] * 12], ()),
+    ],
+)
+def test_only_classes_are_tuned_on(y, classes):
+    transformer = AIMEDTransformer("imed", random_state=np.random.RandomState(0))
+    model = transformer.fit(oracles.smooth_images(24, (4, 4)), y).model_
+    assert model.classes == classes
+    assert (model.search is not None) == bool(classes)
+
+
 def test_grid_search_over_a_pipeline():
     X, y = load_digits(return_X_y=True)
     pipeline = make_pipeline(AIMEDTransformer(mass=2), KNeighborsClassifier(1))

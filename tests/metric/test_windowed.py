@@ -17,6 +17,14 @@ def test_a_window_that_covers_the_image_is_the_exact_metric(metric, shape):
     np.testing.assert_allclose(windowed.transform(train), exact.transform(train), rtol=1e-4)
 
 
+@pytest.mark.parametrize(("eta", "mass"), [(1e-300, 9), (1e300, 1)])
+def test_extremes_of_eta_mix_the_whole_window_or_nothing(eta, mass):
+    train = smooth_images(20, (9, 9))
+    model = aimed_cli.fit(train, eta=eta, window=3)
+    assert model.mass == pytest.approx(mass)
+    assert np.sum(model.mask(0, 0, whole=False) > 1e-6) == min(mass, 4)
+
+
 @given(
     metric=st.sampled_from(["aimed-d", "aimed-c"]),
     size=st.tuples(st.integers(1, 10), st.integers(1, 10)),
