@@ -103,6 +103,11 @@ def fit_pixels(
     elif tuned.recipe:
         model = fit_whitening(model, data, tuned.recipe, settings.seed)
 
+    if tuned.search and metric.has_kernel:
+        # The search only estimates each of these from the other.
+        for name, value in (("eta", model.eta), ("mass", model.mass)):
+            if not getattr(tuned.settings, name):
+                tuned.search.table[name][tuned.search.chosen] = value
     model = replace(model, search=tuned.search, classes=classes).with_notes(*tuned.notes)
     if ignored := replace(settings, metric=metric).ignored:
         model = model.with_notes(f"{metric.caption} ignores {' and '.join(ignored)}.")
@@ -128,7 +133,7 @@ def _require_labels(labels: Array, metric: Metric) -> None:
 def _one_for_each(values: ArrayLike | None, name: str, n_images: int) -> Array | None:
     if values is None:
         return None
-    array = np.asarray(values)
+    array = np.asarray(values, object)
     if array.shape != (n_images,):
         raise AimedError(
             f"There are {counted(n_images, 'image')}, but {name} has shape {array.shape}."

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from numbers import Integral
 
 from aimed_cli.choices import Metric, Precision
-from aimed_cli.errors import AimedError, require_positive
+from aimed_cli.errors import AimedError, require_count, require_positive
 from aimed_cli.metric.imed import sigma_per_axis
 
 DEFAULT_SIGMA = (1.0, 1.0)
@@ -36,7 +37,9 @@ class Settings:
             raise AimedError(f"mass must be above 1, which is a pixel alone, not {self.mass:g}.")
         if self.eta is not None and self.mass is not None:
             raise AimedError("Give eta or mass, not both: each decides the other.")
-        if self.window is not None and self.window not in range(3, LARGEST_WINDOW + 1, 2):
+        if self.window is not None:
+            require_count("window", self.window)
+        if self.window and self.window not in range(3, LARGEST_WINDOW + 1, 2):
             raise AimedError(
                 f"window must be an odd number from 3 to {LARGEST_WINDOW}, not {self.window}."
             )
@@ -44,8 +47,8 @@ class Settings:
             raise AimedError(
                 f"sample ratio must be above 0 and at most 1, not {self.sample_ratio}."
             )
-        if self.seed < 0:
-            raise AimedError(f"seed must be 0 or more, not {self.seed}.")
+        if not isinstance(self.seed, Integral) or self.seed < 0:
+            raise AimedError(f"seed must be a whole number, 0 or more, not {self.seed!r}.")
 
     @property
     def needs_labels(self) -> bool:

@@ -13,8 +13,8 @@ from aimed_cli.metric.model import Model
 from aimed_cli.metric.scatter import Scatter
 from aimed_cli.metric.whitening import Whitening
 
-# Finding neighbours takes time in the square of the number of images, and on digits and clothes
-# 30,000 taught no more than this.
+# Finding neighbours takes time in the square of the number of images, and on MNIST 30,000 taught
+# no more than 4,000. Twice that leaves room for sets with many classes.
 MOST_IMAGES = 8_000
 
 # The eigenvectors take time in the cube of the smaller of image count and pixel count.

@@ -16,7 +16,7 @@ from aimed_cli.compute.device import Array, to_device, to_host
 from aimed_cli.compute.rows import Rows, row_size, rows_per_block, spans, stream
 from aimed_cli.compute.workers import map_threads
 from aimed_cli.errors import AimedError
-from aimed_cli.metric.arrays import as_batch, as_numbers, prepared
+from aimed_cli.metric.arrays import as_batch, as_numbers, prepared, sample_range
 from aimed_cli.metric.dense import DenseMasks
 from aimed_cli.metric.imed import smooth
 from aimed_cli.metric.preprocessing import Preprocessing, as_planes, as_unit, from_planes
@@ -110,6 +110,7 @@ class Model:
         from aimed_cli.metric.inverse import Inverse
 
         batch, shape = as_batch(as_numbers(transformed), self.preprocessing)
+        sample_range(batch)  # refuses NaN and infinity
         return Inverse(self, noise)(batch).reshape(shape)
 
     def mask(self, row: int, col: int, *, whole: bool = True) -> Array:

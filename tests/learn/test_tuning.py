@@ -140,6 +140,15 @@ def test_nothing_is_tuned_without_labels_or_with_all_given(unknown):
     assert aimed_cli.fit(images, labels, sigma=1, eta=9).search is None
     model = aimed_cli.fit(images, [unknown] * 40)
     assert (model.search, model.sigma, model.notes) == (None, (1, 1), ())
+    assert aimed_cli.fit(images[:3], ["a", "b", unknown]).classes == ("a", "b")
+
+
+def test_the_chosen_row_has_the_models_own_mass_and_eta():
+    images, labels = smooth_images(20, (16, 16)), np.arange(20) % 2
+    for model in (aimed_cli.fit(images, labels, eta=eta) for eta in (None, 300)):
+        for name in ("mass", "eta"):
+            in_table = model.search.table[name][model.search.chosen]
+            assert in_table == pytest.approx(getattr(model, name), rel=1e-4)
 
 
 def test_unlabelled_images_serve_the_sums_but_are_no_class():
@@ -147,7 +156,9 @@ def test_unlabelled_images_serve_the_sums_but_are_no_class():
     model = aimed_cli.fit(images, np.where(np.arange(60) < 24, labels.astype(str), ""), "aimed-d")
     assert model.classes == ("0", "1", "2", "3")
     assert model.search.scheme.endswith("24 images")
-    assert model.search.table["eta"][model.search.chosen] == pytest.approx(model.eta, rel=0.01)
+    table, row = model.search.table, 24
+    other = aimed_cli.fit(images, None, "aimed-d", table["sigma"][row], table["eta"][row])
+    assert other.mass == pytest.approx(table["mass"][row], rel=0.01)
     same = aimed_cli.fit(images, None, "aimed-d", model.sigma, model.eta)
     assert same.fingerprint == model.fingerprint
 
@@ -196,6 +207,12 @@ def test_degenerate_images_give_finite_results(images, metric):
 def test_unusable_labels_are_refused_where_they_are_needed(metric, labels):
     with pytest.raises(AimedError, match=f"--metric {metric} needs labels"):
         aimed_cli.fit(smooth_images(6, (4, 4)), labels, metric)
+
+
+@pytest.mark.parametrize("option", [{"window": 3.0}, {"seed": None}, {"seed": 0.5}])
+def test_counts_must_be_whole_numbers(option):
+    with pytest.raises(AimedError, match="must be a whole number"):
+        aimed_cli.fit(smooth_images(4, (4, 4)), **option)
 
 
 def test_ignored_options_are_named():

@@ -121,6 +121,12 @@ def test_with_unit_length_the_inverse_restores_all_but_the_length():
     assert restored.std(axis=0).mean() == pytest.approx(train.std(axis=0).mean(), rel=0.1)
 
 
+def test_the_inverse_refuses_nan():
+    model = fitted(smooth_images(6, (3, 3)), np.arange(6) % 2, FULL)
+    with pytest.raises(aimed_cli.AimedError, match="NaN"):
+        model.inverse_transform(np.full((1, 3, 3), np.nan))
+
+
 def test_the_fingerprint_covers_the_recipe():
     train, labels = smooth_images(12, (5, 4)), np.arange(12) % 2
     recipes = [Recipe(), Recipe(gamma=0.5), Recipe(mirror=0.6), Recipe(unit_length=True)]

@@ -22,7 +22,7 @@ MASSES = (1 + 2**-16, 1.25, 1.5, 2.0, 3.0, 6.0, 12.0)
 # Neighbouring rows of K are much alike, so larger images are judged on this many, evenly spread.
 MOST_ROWS = 3_072
 
-# The mass is a median over rows of K, which this many estimate well enough.
+# The mass is a median over rows of K, which this many estimate to within a step of MASSES.
 ROWS_FOR_MASS = 128
 
 
@@ -93,10 +93,8 @@ class _PixelPairs:
         mixed = xp.empty((len(etas), n_columns, len(pixels)), np.float32)
 
         def mix(span: slice) -> None:
-            delta, partners = (
-                self.delta(pixels[span]),
-                self.centred[self._partners(pixels[span])[0]],
-            )
+            delta = self.delta(pixels[span])
+            partners = self.centred[self._partners(pixels[span])[0]]
             for result, eta in zip(mixed, etas, strict=True):
                 weights = affinity(delta, eta, sigma)
                 sums = (weights[:, None] @ partners)[:, 0] if self.window else weights @ partners
