@@ -15,7 +15,7 @@ from aimed_cli.compare.search import Search
 from aimed_cli.compare.vectors import Comparison, as_rows, comparison_of
 from aimed_cli.compute.device import Array, on_gpu, to_device
 from aimed_cli.compute.resources import Advance, current, progress, require_memory
-from aimed_cli.compute.rows import RESIDENT_SHARE, Rows, rows_per_block, spans, stream
+from aimed_cli.compute.rows import BLOCK_BYTES, RESIDENT_SHARE, Rows, rows_per_block, spans, stream
 from aimed_cli.errors import AimedError, require_count
 
 SHORTLIST = 200
@@ -25,9 +25,6 @@ MANY_QUERIES = 256
 
 # A longer part of the gallery would prune better, but its bounds would not stay near the cache.
 LONGEST_PART = 80_000
-
-# A part that must be read or converted is this large: any more would take fresh memory each time.
-PART_BYTES = 16 * 2**20
 
 # A part of the gallery holds this many rows for each neighbour wanted, so that most are ruled out.
 # If the budget cuts a worker's part to the fewest, one long part at a time is faster.
@@ -175,7 +172,7 @@ def _shared_part(comparison: Comparison, goal: Goal, n_queries: int, gallery: Ro
     wanted = max(ROWS_PER_NEIGHBOUR * goal.k, 16 * n_queries)
     if isinstance(gallery, np.ndarray) and gallery.dtype == comparison.dtype:
         wanted = max(wanted, -(-len(gallery) // current().jobs))  # nothing is copied
-    return max(min(wanted, LONGEST_PART), PART_BYTES // comparison.row_bytes)
+    return max(min(wanted, LONGEST_PART), BLOCK_BYTES // comparison.row_bytes)
 
 
 def _search_part(

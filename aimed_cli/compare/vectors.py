@@ -17,7 +17,9 @@ from aimed_cli.errors import AimedError
 
 # Squared lengths at which float32 holds the cubes of differences, large and small.
 FLOAT32_SQUARES = (1e-8, 1e20)
-LARGEST_SQUARE = 1e200
+
+# The longest row whose distances the result can hold, by the size of the float in bytes.
+LONGEST_ROW = {4: 1e30, 8: 1e100}
 
 # A float32 sum of more terms than this, added one by one, rounds too much.
 LONGEST_CHAIN = 1_024
@@ -76,10 +78,11 @@ class Comparison:
             vectors = Vectors.of(values)
             if self.dtype == np.float32 and not _suits_float32(vectors):
                 vectors = vectors.widened()
-        if not float(vectors.squares.max()) < LARGEST_SQUARE:
+        longest = LONGEST_ROW[self.dtype.itemsize]
+        if not float(vectors.squares.max()) < longest**2:
             raise AimedError(
-                "The input has values that are NaN, infinite or beyond 1e100. Replace them, or "
-                "leave those rows out."
+                f"The input has values that are NaN or infinite, or rows of length beyond "
+                f"{longest:g}. Replace them, or leave those rows out."
             )
         if self.measure is Measure.CHI_SQUARE and (lowest := float(values.min())) < 0:
             raise AimedError(

@@ -17,6 +17,7 @@ from numpy.typing import DTypeLike
 from aimed_cli.compute.device import Array, on_gpu
 from aimed_cli.compute.resources import WORKING_SHARE, current, progress, require_memory
 from aimed_cli.compute.workers import IN_FLIGHT, map_blocks
+from aimed_cli.errors import spilling
 
 Result = TypeVar("Result")
 
@@ -82,9 +83,10 @@ class Spool(LazyRows):
         weakref.finalize(self, self._file.close)
 
     def append(self, block: Array) -> None:
-        with self._lock:
+        with self._lock, spilling():
             self._file.seek(len(self) * row_bytes(self))
             self._file.write(np.ascontiguousarray(block, self.dtype).data)
+            self._file.flush()
             self.shape = (len(self) + len(block), *self.shape[1:])
 
     def read(self, start: int, stop: int) -> Array:

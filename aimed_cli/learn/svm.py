@@ -150,7 +150,7 @@ def train(rows: Rows, classes: Array, setting: Setting, seed: int = 0) -> Machin
             weights[np.ix_(members[solved.support], present)] = solved.weights
             biases[np.ix_(present, present)] = solved.biases
             advance(1)
-    support = order[weights.any(axis=1)[order]]
+    support = order[weights[order].any(axis=1)]
     contests = Contests(support, classes[support], weights[support], biases)
     return Machine(setting, contests, rows[support])
 

@@ -31,13 +31,13 @@ def dissimilarity(
     xp = array_module(products)
     if metric is Metric.AIMED_D:
         squares = own + other
-        delta: Array = squares - 2 * products
-        delta *= (delta > ROUNDING * squares) / n_samples**2
-        return delta
+        apart: Array = squares - 2 * products
+        apart *= (apart > ROUNDING * squares) / n_samples**2
+        return apart
     # A blank pixel is at 0 from other blank ones and at 1 from the rest.
     floor = max(BLANK_BELOW**2 * largest, float(np.finfo(float).tiny))
     own_blank, other_blank = own < floor, other < floor
-    delta = products * (~own_blank / xp.sqrt(xp.maximum(own, floor)))
+    delta: Array = products * (~own_blank / xp.sqrt(xp.maximum(own, floor)))
     delta *= ~other_blank / xp.sqrt(xp.maximum(other, floor))
     xp.subtract(1, delta, out=delta)
     delta *= (delta > ROUNDING) & ~(own_blank & other_blank)

@@ -138,6 +138,7 @@ def test_input_may_be_read_only_strided_and_flat_on_one_side(measure):
         ([[1, np.nan]], None, "euclidean", "NaN"),
         ([[1, 2]], np.array([[np.inf, 0]], "float32"), "l1", "infinite"),
         ([[1e200, 0]], None, "euclidean", "beyond"),
+        (np.array([[3e38], [-3e38]], "float32"), None, "euclidean", "beyond"),
         ([], None, "euclidean", "nothing to compare in the first set"),
         ([[1]], np.empty((0, 1)), "euclidean", "nothing to compare in the second set"),
         ([1, 2], None, "euclidean", "a row for each"),
