@@ -45,6 +45,10 @@ def prepare(
         announce(test)
         require_comparable([dataset, test], None)
         trials = [train.tested_on(labelled(test, "--test-labels"))]
+        if set(trials[0].test_labels.tolist()).isdisjoint(train.labels.tolist()):
+            raise AimedError(
+                f"No label of {test.source} is a class of {images}. Name the classes alike in both."
+            )
     elif splitting.train_per_class:
         trials = train.random_splits(splitting.train_per_class, splitting.repeats, settings.seed)
     else:
@@ -56,6 +60,9 @@ def prepare(
             require_feasible(each, preprocessing.size, len(trials[0].train))
     elif set(comparing.metric or ()) - {Metric.EUCLIDEAN}:
         raise AimedError(f"{images} holds {dataset.content}; --metric needs the original images.")
+    if preprocessing and not comparing.metric and any(map(_has_no_classmates, trials)):
+        console.note("Left out AIMED-W, which needs two training images of one class.")
+        metrics = [metric for metric in metrics if metric is not Metric.AIMED_W]
     methods = _methods(list(metrics) if preprocessing else [None], comparing)
     if unused := _unused_options(methods, comparing, splitting):
         console.note(f"Nothing compared here uses {' or '.join(unused)}.")
@@ -94,6 +101,10 @@ def write_report(path: Path, report: Report, about: dict[str, Any]) -> None:
         if ratios:
             figure = plots.draw_accuracy_by_sampling(ratios, series, report.sampling_baselines())
             write_figure(figure, folder / "sampling.png")
+
+
+def _has_no_classmates(trial: Trial) -> bool:
+    return len(set(trial.train_labels.tolist())) == len(trial.train_labels)
 
 
 def _methods(metrics: list[Metric | None], comparing: Comparing) -> list[Method]:

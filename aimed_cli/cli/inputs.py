@@ -31,6 +31,9 @@ def announce(dataset: Dataset, with_classes: bool = False) -> None:
         named = ", ".join(classes[:CLASSES_NAMED]) + (", …" if classes[CLASSES_NAMED:] else "")
         console.say(f"Found {counted(len(classes), 'class', 'classes')}: {named}")
     console.note(*dataset.notes)
+    if unused := dataset.unused_rows:
+        rows = counted(len(unused), "row")
+        console.note(f"Found no image for {rows} of the labels table, such as {unused[0]}.")
     for name, reason in dataset.skipped.items():
         console.warn(f"Skipped {name}: {reason}")
 

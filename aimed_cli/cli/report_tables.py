@@ -23,7 +23,10 @@ SCORES = {
     "fit_seconds": "{:.3f}",
     "predict_seconds": "{:.3f}",
 }
-SWEEPS = {"components": "principal components", "sample_ratio": "share of the images fitted on"}
+SWEEPS = {
+    "components": "principal components",
+    "sample_ratio": "share of the images fitted on, in the first split",
+}
 
 
 def show(report: Report) -> None:

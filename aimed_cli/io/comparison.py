@@ -62,7 +62,9 @@ def read_pair(
     is_table = options.labels and options.labels.is_file() and not is_array_file(options.labels)
     if is_table and not other_labels and _stems(first).isdisjoint(_stems(second)):
         with suppress(AimedError):
-            return first, relabel(second, replace(options, groups=None))
+            second = relabel(second, replace(options, groups=None))
+            unused = tuple(filter(set(second.unused_rows).__contains__, first.unused_rows))
+            return replace(first, unused_rows=unused), replace(second, unused_rows=())
     return first, second
 
 

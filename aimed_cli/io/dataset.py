@@ -29,6 +29,7 @@ class Dataset:
     skipped: dict[str, str] = field(default_factory=dict)  # unreadable images, with the reasons
     notes: tuple[str, ...] = ()  # what was chosen, changed or left out, as sentences
     metric: str | None = None  # of the model that transformed the images, where it is known
+    unused_rows: tuple[str, ...] = ()  # names in the table of labels that fit no image
 
     def __len__(self) -> int:
         return len(self.names)

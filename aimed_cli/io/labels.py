@@ -125,11 +125,8 @@ def _from_table(dataset: Dataset, path: Path, options: ReadOptions) -> Dataset:
     notes += _lookalikes(labels) + _lookalikes(groups)
     if table.name_column is None:
         notes.append(f"{path} names no images, so its rows were taken in the images' order.")
-    if unused := table.unused_names():
-        notes.append(
-            f"Found no image for {counted(len(unused), 'row')} of {path}, such as {unused[0]}."
-        )
-    return replace(dataset, labels=labels, groups=groups, notes=tuple(notes))
+    unused = tuple(table.unused_names())
+    return replace(dataset, labels=labels, groups=groups, notes=tuple(notes), unused_rows=unused)
 
 
 def _lookalikes(values: Array | None) -> list[str]:

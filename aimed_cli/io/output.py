@@ -8,6 +8,7 @@ import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from io import BytesIO, TextIOWrapper
 from pathlib import Path
 
 from aimed_cli.compute.memory import format_bytes
@@ -32,7 +33,7 @@ def check_output(
 
     The output is a folder if there is a `check_folder`, which vets an existing one's contents.
     """
-    target = _resolved(path)
+    target, inputs = _resolved(path), list(inputs)
     for source in (Path(given) for given in inputs if given and given != "-"):
         if _resolved(source).is_relative_to(target) or (
             target.exists() and source.exists() and target.samefile(source)
@@ -60,6 +61,19 @@ def check_output(
         check_folder(path)
     if not overwrite:
         raise AimedError(f"{path} already exists; add --overwrite to replace it.")
+    for piped in _piped_paths() if "-" in inputs else ():
+        if Path(os.path.realpath(piped)).is_relative_to(target):
+            raise AimedError(f"Writing {path} would replace the input {piped}; choose another -o.")
+
+
+def _piped_paths() -> list[str]:
+    """Look at the paths on standard input, and leave them there for the reader."""
+    if sys.stdin.isatty():
+        return []
+    data = sys.stdin.buffer.read()
+    sys.stdin = TextIOWrapper(BytesIO(data))
+    paths = data.split(b"\0") if b"\0" in data else data.splitlines()
+    return [os.fsdecode(path) for path in paths if path]
 
 
 def _resolved(path: Path) -> Path:

@@ -57,6 +57,7 @@ import pytest
         ("masks model.h5 -o f.png --at 3", 2, "row and a column"),
         ("explain model.h5 train train -o f.png", 1, "24 images, not one"),
         ("evaluate train --train-per-class 8", 1, "none is left"),
+        ("evaluate train --test digits/test", 1, "No label of digits/test is a class of train"),
         ("evaluate train --folds 3 --test train", 2, "only one"),
     ],
 )
@@ -178,3 +179,22 @@ def test_a_column_taken_for_labels_is_named(aimed, train):
     rows = "".join(f"{path.relative_to('train')},p1\n" for path in Path("train").rglob("*.png"))
     Path("t.csv").write_text(f"image,patient\n{rows}")
     assert "Took the column 'patient'" in aimed("neighbors train --labels t.csv").stderr
+
+
+def test_no_output_replaces_a_piped_input(aimed, model):
+    aimed("transform model.h5 train -o out")
+    line = "transform model.h5 - --inverse --overwrite -o"
+    assert "replace the input" in aimed(f"{line} out", 1, "out/a/1-0.tiff\n").stderr
+    Path("back.npy").touch()
+    aimed(f"{line} back.npy", 0, "out/a/1-0.tiff\n")
+    assert np.load("back.npy").shape == (1, 9, 7)
+
+
+def test_one_table_for_two_sets_reports_only_rows_that_fit_neither(aimed, train, test):
+    paths = [*Path("train").rglob("*.png"), *Path("test").rglob("*.png"), Path("x/a/lost.png")]
+    rows = "".join(f"{'/'.join(path.parts[1:])},{path.parent.name}\n" for path in paths)
+    Path("t.csv").write_text(f"image,label\n{rows}")
+    said = aimed("classify test --against train --labels t.csv").stderr.splitlines()
+    assert [line for line in said if "no image" in line] == [
+        "Note: Found no image for 1 row of the labels table, such as a/lost.png."
+    ]

@@ -81,3 +81,8 @@ def test_what_does_not_apply_is_left_out_and_named(aimed, train):
     assert [(row["metric"], row["measure"]) for row in rows] == [("euclidean", "chi-square")]
     said = aimed("evaluate train --metric euclidean --folds 2 --repeats 3 --sample-ratio .5").stderr
     assert "Nothing compared here uses --sample-ratio or --repeats." in said
+
+
+def test_one_training_image_for_each_class(aimed, train):
+    rows = aimed.table("evaluate train --train-per-class 1 --repeats 2")
+    assert [row["metric"] for row in rows] == ["euclidean", "imed", "aimed-d", "aimed-c"]

@@ -56,6 +56,7 @@ def test_tables_as_they_are_saved(table, label):
     dataset = label(table)
     assert dataset.labels.tolist() == ["cat", "big dog", "None"]
     assert all(note.startswith("Took the column") for note in dataset.notes)
+    assert not dataset.unused_rows
 
 
 @pytest.mark.parametrize(
@@ -80,11 +81,10 @@ def test_rows_find_their_images(table, names, expected, label):
 
 
 def test_what_has_no_match_is_reported(label):
-    notes = label("image,label\na/1.png,cat\n=007.png,Cat\nb/2.png,dog").notes
-    assert "Kept 'Cat' and 'cat' apart" in notes[0]
-    assert notes[1].startswith("Found no image for 1 row")
-    assert notes[1].endswith("such as b/2.png.")
-    assert notes[2] == "Found no label for 1 of 3 images, such as b/café, x.png."
+    dataset = label("image,label\na/1.png,cat\n=007.png,Cat\nb/2.png,dog")
+    assert "Kept 'Cat' and 'cat' apart" in dataset.notes[0]
+    assert dataset.notes[1] == "Found no label for 1 of 3 images, such as b/café, x.png."
+    assert dataset.unused_rows == ("b/2.png",)
 
 
 @pytest.mark.parametrize(
