@@ -13,8 +13,15 @@ from aimed_cli.compare import tangent
 from aimed_cli.compare.measures import BY_PRODUCT, all_distances
 from aimed_cli.compare.vectors import Comparison
 from aimed_cli.compute.device import Array, array_module, on_gpu, to_host
-from aimed_cli.compute.resources import WORKING_SHARE, current, progress
-from aimed_cli.compute.rows import BLOCK_BYTES, LazyRows, Rows, rows_per_block, spans
+from aimed_cli.compute.resources import current, progress
+from aimed_cli.compute.rows import (
+    BLOCK_BYTES,
+    LazyRows,
+    Rows,
+    rows_for_one_worker,
+    rows_per_block,
+    spans,
+)
 from aimed_cli.compute.workers import map_blocks, map_threads
 
 # Products reach their full rate on tiles with sides of this length.
@@ -49,8 +56,7 @@ def tile_shape(comparison: Comparison, most_rows: int, most_columns: int) -> tup
     pairs = min(side**2, rows_per_block(pair_bytes, at_least=side**2))
     longest = rows_per_block(row_bytes, max(side, BLOCK_BYTES // comparison.row_bytes))
     if comparison.measure in BY_PRODUCT and not current().cluster:
-        affordable = int(WORKING_SHARE * current().memory / comparison.least_bytes)
-        longest = max(longest, min(SHORTEST_SIDE, affordable))
+        longest = max(longest, min(SHORTEST_SIDE, rows_for_one_worker(comparison.least_bytes)))
     height = min(most_rows, longest, max(math.isqrt(pairs), pairs // most_columns))
     return height, min(most_columns, longest, pairs // height)
 

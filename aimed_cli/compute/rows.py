@@ -121,6 +121,11 @@ def rows_per_block(bytes_per_row: float, at_least: int = 1) -> int:
     return max(1, int(min(wanted, allowed) / max(1, bytes_per_row)))
 
 
+def rows_for_one_worker(bytes_per_row: float) -> int:
+    """Return how many rows a block may have if `map_threads` is told to spare other threads."""
+    return max(1, int(WORKING_SHARE * current().memory / bytes_per_row))
+
+
 def fits_in_memory(size: float) -> bool:
     """Whether a whole set of `size` bytes may stay in memory."""
     return size <= RESIDENT_SHARE * current().memory

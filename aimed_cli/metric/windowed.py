@@ -16,8 +16,8 @@ from numpy.typing import DTypeLike
 
 from aimed_cli.choices import Metric
 from aimed_cli.compute.device import Array, array_module, kept_on_device, to_device, to_host
-from aimed_cli.compute.lanczos import root_rows
-from aimed_cli.compute.rows import Rows, gather, rows_per_block, spans, tracked
+from aimed_cli.compute.lanczos import SHIFTS, root_rows
+from aimed_cli.compute.rows import Rows, gather, rows_for_one_worker, rows_per_block, spans, tracked
 from aimed_cli.compute.workers import map_threads
 from aimed_cli.metric.imed import smooth
 from aimed_cli.metric.kernel import affinity, dissimilarity, variance_of
@@ -131,16 +131,16 @@ class NearPairs:
         n_pixels, n_places = math.prod(self.size), len(self.pairs)
         near = affinity(self.delta, eta, self.sigma)
         near /= 2 * math.pi * variance_of(self.sigma)
-        blocks = spans(
-            n_pixels, rows_per_block(24 * n_places**2 + 600 * n_places, PIXELS_PER_SOLVE)
-        )
+        pixel_bytes = 24 * n_places**2 + 8 * len(SHIFTS) * n_places
+        step = min(PIXELS_PER_SOLVE, rows_for_one_worker(pixel_bytes))
+        step = max(step, rows_per_block(pixel_bytes))
 
         def centre_rows(span: slice) -> Array:
             windows = self._look_up(near, span, self.pairs).astype(np.float64, copy=False)
             return to_host(root_rows(windows, n_places // 2, n_places))
 
-        done = tracked(map_threads(centre_rows, blocks), n_pixels, "Making masks")
-        rows = gather(done, (n_pixels, n_places), near.dtype)
+        blocks = map_threads(centre_rows, spans(n_pixels, step), step * pixel_bytes)
+        rows = gather(tracked(blocks, n_pixels, "Making masks"), (n_pixels, n_places), near.dtype)
         window = [2 * reach + 1 for reach in self.reach]
         return WindowedMasks(np.ascontiguousarray(rows.T).reshape(*window, *self.size))
 
