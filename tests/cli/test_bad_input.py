@@ -23,6 +23,7 @@ import pytest
         ("fit train -o m.h5 --memory lots", 2, "512M"),
         ("fit train -o m.h5 --size 1000x1000", 1, "--window 7"),
         ("fit train -o m.h5 --size 100x100 --memory 200M", 1, "needs 1.1 GB"),
+        ("distances train --size 2000x2000 --memory 10M", 1, "Resizing an image to 2000×2000"),
         ("fit train -o m.pkl", 2, "end in .h5"),
         ("fit train -o model.h5", 1, "--overwrite"),
         ("fit train -o model.h5/m.h5", 1, "not a folder"),

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from aimed_cli.choices import Resize
+from aimed_cli.compute.resources import require_memory
 from aimed_cli.errors import AimedError, counted
 from aimed_cli.io.images.options import ReadOptions
 from aimed_cli.io.images.picture import Size
@@ -67,7 +68,11 @@ class Survey:
             like = Preprocessing(self._size(options), options.color, options.resize, levels, white)
         elif levels and not options.for_features:
             levels = like.levels_for(self.low, self.high, source)
-        return Recipe(like, levels or Levels(), options.precision)
+        recipe = Recipe(like, levels or Levels(), options.precision)
+        if like.size not in self.sizes:
+            job = f"Resizing an image to {_shown(like.size)}"
+            require_memory(recipe.bytes_per_image, job, "Use a smaller --size")
+        return recipe
 
     def notes(self, recipe: Recipe, options: ReadOptions, like: Preprocessing | None) -> list[str]:
         """Tell what `recipe` did to these images."""

@@ -183,7 +183,7 @@ def _check_header(file: h5py.File, path: Path, kinds: tuple[Kind, ...]) -> None:
 
 def _expected(kinds: tuple[Kind, ...]) -> str:
     wanted = ["{}, which aimed {} makes".format(*CONTENTS_AND_COMMAND[kind]) for kind in kinds]
-    return f"; this needs {', or '.join(wanted) or 'a .h5 file that aimed wrote'}"
+    return f"; this needs {', or '.join(wanted) or 'a .h5 file from one of its commands'}"
 
 
 def _check_self_contained(file: h5py.File, path: Path) -> None:
