@@ -68,6 +68,18 @@ def nearest_neighbors(
     return distances, indices
 
 
+def shortlist_notes(
+    measure: Measure, n_gallery: int, k: int, shortlist: int = SHORTLIST
+) -> tuple[str, ...]:
+    """Return a sentence for the user if a search will not be exact."""
+    if measure is not Measure.TANGENT or n_gallery <= max(k, shortlist):
+        return ()
+    return (
+        f"Tangent distance re-ranks the {max(k, shortlist):,} nearest by Euclidean distance, so "
+        "the search is not exact.",
+    )
+
+
 def neighbors_within(
     queries: Rows | ArrayLike,
     gallery: Rows | ArrayLike | None = None,

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from aimed_cli.choices import Classifier, Measure
-from aimed_cli.compare.neighbors import SHORTLIST, nearest_neighbors
+from aimed_cli.compare.neighbors import nearest_neighbors, shortlist_notes
 from aimed_cli.compare.vectors import as_rows, comparison_of
 from aimed_cli.compute.device import Array
 from aimed_cli.compute.rows import Rows
@@ -64,7 +64,7 @@ def classify(
     """
     classifier = Classifier(classifier)
     measure = Measure(measure or classifier.default_measure)
-    _check_choices(classifier, measure, pca, probabilities)
+    check_choices(classifier, measure, pca, probabilities)
     train, queries = as_rows(train, "the training set"), as_rows(queries, "the queries")
     comparison_of(train, queries, measure)
     require_count("k", k)
@@ -101,7 +101,7 @@ def majority(votes: Array) -> Array:
     return np.asarray(votes[each, counts[which].argmax(axis=1)])
 
 
-def _check_choices(
+def check_choices(
     classifier: Classifier, measure: Measure, pca: int | None, probabilities: bool
 ) -> None:
     if pca is not None and measure in (Measure.TANGENT, Measure.CHI_SQUARE):
@@ -135,12 +135,7 @@ def _fit_knn(train: Rows, classes: Array, measure: Measure, k: int) -> _Fitted:
     notes = []
     if k > len(train):
         notes.append(f"k is {k:,}, so all of the {counted(len(train), 'training image')} vote.")
-    if measure is Measure.TANGENT and len(train) > (shortlist := max(k, SHORTLIST)):
-        notes.append(
-            f"Tangent distance re-ranks the {shortlist:,} nearest by Euclidean distance, so the "
-            "search is not exact."
-        )
-    return _Fitted(predict, notes=tuple(notes))
+    return _Fitted(predict, notes=(*notes, *shortlist_notes(measure, len(train), k)))
 
 
 def _fit_svm(train: Rows, classes: Array, seed: int, groups: Array | None) -> _Fitted:
@@ -180,4 +175,7 @@ def _fit_did(
                 confidences.append(model.probabilities(scores).max(axis=1))
         return np.concatenate(predicted), np.concatenate(confidences) if probabilities else None
 
-    return _Fitted(predict, notes=model.notes)
+    notes = model.notes
+    if probabilities and model.temperature is None:
+        notes += ("The probabilities are uncalibrated, since too few images could be held out.",)
+    return _Fitted(predict, notes=notes)

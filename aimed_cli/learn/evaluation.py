@@ -44,6 +44,7 @@ class Score:
     accuracy: float
     macro_precision: float
     details: dict[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()  # of the fit
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,11 @@ class Experiment:
                 n = method.components
                 train, test = [side[:, :n] for side in projected] if n else sides
                 for variant, score in self._scores(method, train, test, trial):
-                    yield variant, replace(score, details=_parameters(model) | score.details)
+                    details, notes = (
+                        _parameters(model) | score.details,
+                        model.notes if model else (),
+                    )
+                    yield variant, replace(score, details=details, notes=notes)
 
     def _scores(
         self, method: Method, train: Rows, test: Rows, trial: Trial

@@ -50,6 +50,8 @@ import pytest
         ("neighbors signed.npy --measure chi-square --radius 1", 1, "not negative"),
         ("transform model.h5 train -o out.mat", 2, ".h5, .npy or .libsvm"),
         ("classify train --against train --classifier svm -k 3", 2, "-k needs"),
+        ("classify train --against missing --classifier svm --measure l1", 2, "SVM's kernel"),
+        ("classify train --against train --probability", 2, "no probabilities"),
         ("embed d.h5 --reference e.h5 --saturate -o f.h5", 2, "its own --saturate"),
         ("evaluate train --metric imed --measure chi-square", 2, "only with --metric euclidean"),
         ("neighbors train -k 2 --radius 1", 2, "not both"),

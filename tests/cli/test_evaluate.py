@@ -86,3 +86,5 @@ def test_what_does_not_apply_is_left_out_and_named(aimed, train):
 def test_one_training_image_for_each_class(aimed, train):
     rows = aimed.table("evaluate train --train-per-class 1 --repeats 2")
     assert [row["metric"] for row in rows] == ["euclidean", "imed", "aimed-d", "aimed-c"]
+    said = aimed("evaluate train --train-per-class 1 --repeats 2 --metric imed").stderr
+    assert "In the first split: The labels are too few to tune" in said

@@ -112,3 +112,12 @@ def test_embed_places_new_items(aimed, train, test):
 def test_embed_refuses_what_is_no_distance_matrix(aimed, matrix, words):
     np.save("d.npy", np.array(matrix, float))
     assert words in aimed.error("embed d.npy -o e.h5")
+
+
+def test_what_is_not_exact_or_not_calibrated_says_so(aimed, train):
+    assert "not exact" not in aimed("neighbors train --measure tangent").stderr
+    assert "the 6 nearest" in aimed("neighbors train --measure tangent --shortlist 6").stderr
+    np.savez("two.npz", images=train[[0, -1]], labels=["a", "c"])
+    line = "classify train --classifier did --probability --against"
+    assert "uncalibrated" in aimed(f"{line} two.npz").stderr
+    assert "uncalibrated" not in aimed(f"{line} train").stderr

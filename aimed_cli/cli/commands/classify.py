@@ -6,7 +6,7 @@ from typer import Option
 from aimed_cli.choices import Classifier, Measure
 from aimed_cli.cli import console, options
 from aimed_cli.cli.options import Reading, Running, Sizing
-from aimed_cli.errors import UsageError, counted
+from aimed_cli.errors import UsageError, as_usage_errors, counted
 
 
 def classify(
@@ -45,8 +45,6 @@ def classify(
 
     Example: aimed classify digits/test --against digits/train --model model.h5
     """
-    if probability and classifier is not Classifier.DID:
-        raise UsageError("--probability needs --classifier did.")
     if k > 1 and classifier is not Classifier.KNN:
         raise UsageError("-k needs --classifier knn.")
     if output:
@@ -58,6 +56,9 @@ def classify(
     from aimed_cli.io.tables import Table, format_of, short_floats, text_output
     from aimed_cli.learn import classifiers
 
+    measure = measure or classifier.default_measure
+    with as_usage_errors():
+        classifiers.check_choices(classifier, measure, pca, probability)
     comparison = read_comparison(images, against, model, test_labels, reading, sizing, True)
     train = labelled(replace(comparison.gallery, values=comparison.reference_vectors))
     prediction = classifiers.classify(
@@ -65,7 +66,7 @@ def classify(
         train.labels,
         comparison.query_vectors,
         classifier,
-        measure=measure or classifier.default_measure,
+        measure=measure,
         k=k,
         pca=pca,
         seed=running.seed,

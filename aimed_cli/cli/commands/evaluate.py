@@ -43,6 +43,8 @@ def evaluate(
         images, test_labels, settings, comparing, splitting, reading, sizing
     )
     report = Report(experiment.run(trials))
+    notes = dict.fromkeys(note for scores in report.results.values() for note in scores[0].notes)
+    console.note(*(f"In the first split: {note}" if trials[1:] else note for note in notes))
     if output:
         write_report(
             output,

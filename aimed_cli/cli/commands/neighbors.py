@@ -46,14 +46,13 @@ def neighbors(
         inputs = [images, against, model, reading.labels, test_labels]
         running.check(output, inputs, ".h5", *options.TABLES, table_format=table_format)
     from aimed_cli.cli.inputs import read_comparison
+    from aimed_cli.compare.neighbors import shortlist_notes
     from aimed_cli.io.neighbor_lists import find_pairs, write_pairs
 
     comparison = read_comparison(images, against, model, test_labels, reading, sizing)
-    if measure is Measure.TANGENT:
-        console.note(
-            f"Tangent distance re-ranks {shortlist} Euclidean neighbours; it is not exact."
-        )
-    pairs = find_pairs(comparison, measure, k or DEFAULT_K, radius, shortlist)
+    wanted = 1 if radius is not None else k or DEFAULT_K
+    console.note(*shortlist_notes(measure, len(comparison.gallery), wanted, shortlist))
+    pairs = find_pairs(comparison, measure, wanted, radius, shortlist)
     if not output:
         console.before_results()
     write_pairs(output, comparison, measure, pairs, table_format)
