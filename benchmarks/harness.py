@@ -22,6 +22,9 @@ print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).
 SECONDS_PER_CASE = 3
 MOST_ROUNDS = 25
 
+# A quicker call is repeated, or the time would be mostly that of waking the processor.
+SHORTEST_TURN = 0.05
+
 
 @dataclass(frozen=True)
 class Processes:
@@ -110,9 +113,12 @@ def measure(race):
 def _timed(function):
     # Lets the other side's idle BLAS threads stop spinning.
     time.sleep(0.1)
-    start = time.perf_counter()
-    function()
-    return time.perf_counter() - start
+    times = []
+    while sum(times) < SHORTEST_TURN:
+        start = time.perf_counter()
+        function()
+        times.append(time.perf_counter() - start)
+    return min(times)
 
 
 def _traced_peak(function):

@@ -23,7 +23,7 @@ from aimed_cli.compute.rows import Rows, row_bytes, rows_per_block, spans
 from aimed_cli.compute.workers import map_threads
 from aimed_cli.learn.folds import codes_of, stratified_folds, stratified_sample
 
-# γ is tried at these multiples of one over the mean squared distance. Ties go to the earlier.
+# γ is tried at these multiples of one over the mean squared distance, the more usual first.
 GAMMA_FACTORS = (2, 1, 4, 1 / 4, 8, 1 / 16)
 PENALTIES = (10, 100, 1)
 N_FOLDS = 3
@@ -103,7 +103,7 @@ def require_room(rows: Rows, classes: Array) -> None:
 def tune(
     rows: Rows, classes: Array, seed: int, groups: Array | None
 ) -> tuple[Setting, float | None]:
-    """Return the C and γ with the least cross-validated error, and that error.
+    """Return the first C and γ within a standard error of the best, and their error in the folds.
 
     If there are too few rows to tell, return the first setting and None.
     """
@@ -126,8 +126,9 @@ def tune(
             for total, found in zip(errors, map_threads(count, gammas), strict=True):
                 total += found
                 advance(1)
-    row, column = np.unravel_index(errors.argmin(), errors.shape)
-    error = float(errors.min()) / sum(len(held) for _, held in folds)
+    # The count's own noise is about its root. Within that, the more usual setting is safer.
+    row, column = np.argwhere(errors <= errors.min() + np.sqrt(errors.min()))[0]
+    error = float(errors[row, column]) / sum(len(held) for _, held in folds)
     return Setting(PENALTIES[column], GAMMA_FACTORS[row] * unit), error
 
 

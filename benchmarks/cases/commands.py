@@ -106,6 +106,14 @@ def evaluate(data):
     return Race(aimed("evaluate", folder, *options), by_hand("evaluate", folder, 256))
 
 
+@case("`aimed features`, 300 RGB images of 150×200")
+def features(data):
+    folder = data.cached(
+        "rgb", lambda path: write_folder(path, *made_up_images(300, (150, 200, 3)))
+    )
+    return Race(aimed("features", folder, "-o", "f.h5"), by_hand("features", folder, "f.npy"))
+
+
 @case("`aimed embed`, 1,040 × 1,040")
 def embed(data):
     matrix = gender_matrix(data, "npy")

@@ -54,10 +54,13 @@ def classifier(data, count, classes, measure):
     )
 
 
-for count, classes in ((10_000, 100), (50_000, 500)):
-    for measure, caption in (("l1", "L1"), ("euclidean", "Euclidean")):
-        name = (
-            f"`DIDClassifier`, {caption}, {count:,} × 428 in {classes} classes, "
-            f"fit and {count // 10:,} predictions"
-        )
-        case(name)(partial(classifier, count=count, classes=classes, measure=measure))
+for count, classes, caption in (
+    (10_000, 100, "Euclidean"),
+    (10_000, 100, "L1"),
+    (50_000, 500, "L1"),
+):
+    name = (
+        f"`DIDClassifier`, {caption}, {count:,} × 428 in {classes} classes, "
+        f"fit and {count // 10:,} predictions"
+    )
+    case(name)(partial(classifier, count=count, classes=classes, measure=caption.lower()))

@@ -76,6 +76,34 @@ def transformer(data):
     )
 
 
+@case("`Model.inverse_transform`, 1,000 × 37×41")
+def inverse(data):
+    images, _ = made_up_images(1_000, (37, 41))
+    model = aimed_cli.fit(images)
+    transformed = model.transform(images)
+    matrix = model.transform(np.eye(37 * 41)).astype(float)
+    return Race(
+        lambda: model.inverse_transform(transformed),
+        {"NumPy's `pinv`": lambda: transformed.reshape(1_000, -1) @ np.linalg.pinv(matrix, 1e-6)},
+    )
+
+
+@case("`save` + `load`, a model of 60×43")
+def save_and_load(data):
+    model = aimed_cli.fit(made_up_images(100, (60, 43))[0])
+    folder = data.cached("saved", lambda path: path.mkdir())
+
+    def ours():
+        aimed_cli.save(model, folder / "model.h5")
+        aimed_cli.load(folder / "model.h5")
+
+    def by_numpy():
+        np.savez(folder / "model.npz", root=model.adaptation.root)
+        np.load(folder / "model.npz")["root"]
+
+    return Race(ours, {"NumPy's .npz": by_numpy})
+
+
 def imed_race(shape, sigma, data):
     import imed
 

@@ -10,7 +10,8 @@ from scipy.ndimage import gaussian_filter
 from aimed_cli.choices import ImageFormat
 from aimed_cli.compute.rows import rows_per_block, spans
 from aimed_cli.io.folder_export import export_folder
-from aimed_cli.io.images.reader import ReadOptions, read_images
+from aimed_cli.io.images.options import ReadOptions
+from aimed_cli.io.images.reader import read_images
 from benchmarks.data import made_up_images
 from benchmarks.harness import Race, case
 from benchmarks.peers import imageio_loop

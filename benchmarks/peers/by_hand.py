@@ -98,6 +98,14 @@ def embed(matrix, output):
     np.save(output, KernelPCA(kernel="precomputed").fit_transform(-squares / 2)[:, :200])
 
 
+def features(folder, output):
+    from features_loop import describe_all
+    from PIL import Image
+
+    files = sorted(Path(folder).rglob("*.png"))
+    np.save(output, describe_all(np.array(Image.open(f).resize((128, 128))) for f in files))
+
+
 def draw(panels, output):
     import matplotlib.pyplot as plt
 

@@ -118,14 +118,19 @@ def test_working_sets_and_bundles_reach_libsvms_solution(monkeypatch, n_classes,
     assert (predicted == oracle.predict(queries)).mean() >= 0.99
 
 
-def test_tuning_finds_the_grid_searchs_error():
+def test_tuning_takes_the_first_setting_near_the_grid_searchs_best():
     train, labels = blobs(120, 3, spread=1.2)
     train, labels = train[np.argsort(labels)], np.sort(labels)
     details = classify(train, labels, train, "svm").details
     unit = 1 / (2 * train.var(axis=0).sum())
     grid = {"C": svm.PENALTIES, "gamma": unit * np.array(svm.GAMMA_FACTORS)}
     search = GridSearchCV(SVC(), grid, cv=stratified_folds(labels, 3)).fit(train, labels)
-    assert details["cv_error"] == pytest.approx(1 - search.best_score_)
+    errors = np.rint(120 * (1 - search.cv_results_["mean_test_score"])).reshape(3, -1).T
+    row, column = np.argwhere(errors <= errors.min() + errors.min() ** 0.5)[0]
+    assert (details["C"], details["gamma"]) == pytest.approx(
+        (grid["C"][column], grid["gamma"][row])
+    )
+    assert details["cv_error"] == pytest.approx(errors[row, column] / 120)
     refitted = SVC(C=details["C"], gamma=details["gamma"]).fit(train, labels)
     assert details["support_vectors"] == pytest.approx(len(refitted.support_), abs=1)
 

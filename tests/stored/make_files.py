@@ -31,8 +31,8 @@ if __name__ == "__main__":
     folder = Path(__file__).parent / f"v{FORMAT_VERSION}"
     folder.mkdir()
     random = np.random.default_rng(0)
-    labels = np.repeat(["a", "b"], 4)
-    images = random.integers(0, 100, (8, 4, 3)) + random.integers(0, 150, (2, 4, 3)).repeat(4, 0)
+    labels = np.repeat(["a", "b"], 5)
+    images = random.integers(0, 100, (10, 4, 3)) + random.integers(0, 150, (2, 4, 3)).repeat(5, 0)
     np.savez(folder / "images.npz", images=images.astype(np.uint8), labels=labels)
     for line in LINES:
         subprocess.run([sys.executable, "-m", "aimed_cli", *line.split()], cwd=folder, check=True)

@@ -20,8 +20,8 @@ from tests import oracles
 
 FOLDER = Path(__file__).parent / "v1"
 IMAGES = np.load(FOLDER / "images.npz")["images"] / 255
-NAMES = [f"images.npz#{index}" for index in range(8)]
-LABELS = [*"aaaabbbb"]
+NAMES = [f"images.npz#{index}" for index in range(10)]
+LABELS = [*"aaaaabbbbb"]
 VECTORS = oracles.samples(IMAGES) @ oracles.transform_matrix("aimed-c", IMAGES, 1, 20).T
 DISTANCES = cdist(VECTORS, VECTORS)
 
@@ -39,7 +39,7 @@ def test_the_papers_models(name, metric):
     model = aimed_cli.load(FOLDER / f"{name}.h5")
     matrix = oracles.transform_matrix(metric, IMAGES, model.sigma, model.eta)
     expected = oracles.samples(IMAGES) @ matrix.T
-    np.testing.assert_allclose(model.transform(IMAGES).reshape(8, 12), expected, 1e-4)
+    np.testing.assert_allclose(model.transform(IMAGES).reshape(10, 12), expected, 1e-4)
     np.testing.assert_allclose(model.mean_image, IMAGES.mean(axis=0))
     assert model.classes == ("a", "b")
     if name == "tuned":
@@ -55,7 +55,7 @@ def test_other_models_give_what_they_gave_when_they_were_written(name):
 @pytest.mark.parametrize("name", ["transformed.h5", "exported"])
 def test_transformed_images(name):
     dataset = read_set(FOLDER / name, ReadOptions())
-    np.testing.assert_allclose(dataset.values[:].reshape(8, 12), VECTORS, atol=2e-5)
+    np.testing.assert_allclose(dataset.values[:].reshape(10, 12), VECTORS, atol=2e-5)
     assert (list(dataset.names), dataset.labels.tolist()) == (NAMES, LABELS)
     model = aimed_cli.load(FOLDER / "dense.h5")
     assert dataset.fingerprint == model.fingerprint
@@ -80,13 +80,13 @@ def test_neighbors():
 
 def test_embedding():
     items = read_embedding(FOLDER / "embedding.h5")
-    assert (items.names, items.space.signature) == (NAMES, (7, 0))
+    assert (items.names, items.space.signature) == (NAMES, (9, 0))
     np.testing.assert_allclose(cdist(items.coordinates, items.coordinates), DISTANCES, 1e-4)
     np.testing.assert_allclose(items.space.project(DISTANCES), items.coordinates, atol=1e-3)
 
 
 def test_features():
     dataset = read_set(FOLDER / "features.h5", ReadOptions())
-    assert (list(dataset.names), dataset.values.shape) == (NAMES, (8, 428))
+    assert (list(dataset.names), dataset.values.shape) == (NAMES, (10, 428))
     edges = [index for index, name in enumerate(FEATURE_NAMES) if name.startswith("edge")]
-    np.testing.assert_allclose(dataset.values[:][:, edges].reshape(8, 5, 15).sum(axis=2), 1, 1e-5)
+    np.testing.assert_allclose(dataset.values[:][:, edges].reshape(10, 5, 15).sum(axis=2), 1, 1e-5)
