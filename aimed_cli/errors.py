@@ -1,4 +1,4 @@
-"""The exceptions for failures that a user can mend, and help with wording them."""
+"""The exceptions for failures that a user can mend, and the commonest checks."""
 
 import math
 from collections.abc import Iterator
@@ -45,13 +45,3 @@ def require_positive(name: str, value: float | None) -> None:
 def require_count(name: str, count: object) -> None:
     if not isinstance(count, Integral) or int(count) < 1:
         raise AimedError(f"{name} must be a whole number, 1 or more, not {count!r}.")
-
-
-def counted(count: int, noun: str, plural: str | None = None) -> str:
-    """Return "1 image" or "2,000 images"."""
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
-def printable(text: str) -> str:
-    """Return text with what a terminal would obey, or could not show, written as escapes."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1].replace("udc", "x") for c in text)

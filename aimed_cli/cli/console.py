@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING
 
-from aimed_cli.errors import printable
+from aimed_cli.wording import printable
 
 if TYPE_CHECKING:
     from rich.console import Console

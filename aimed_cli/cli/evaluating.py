@@ -12,7 +12,7 @@ from aimed_cli.cli import console
 from aimed_cli.cli.evaluation_options import DEFAULT_FOLDS, DEFAULT_REPEATS, Comparing, Splitting
 from aimed_cli.cli.inputs import announce, labelled
 from aimed_cli.cli.options import Reading, Sizing
-from aimed_cli.errors import AimedError, UsageError, counted
+from aimed_cli.errors import AimedError, UsageError
 from aimed_cli.io.comparison import read_pair, require_comparable
 from aimed_cli.io.dataset import Content
 from aimed_cli.io.results_folder import results_folder
@@ -23,6 +23,7 @@ from aimed_cli.learn.evaluation import Experiment, Method
 from aimed_cli.learn.report import Report
 from aimed_cli.learn.settings import Settings
 from aimed_cli.learn.splits import Trial
+from aimed_cli.wording import counted
 
 
 def prepare(

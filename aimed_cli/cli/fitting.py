@@ -8,7 +8,6 @@ from aimed_cli.cli.inputs import announce
 from aimed_cli.cli.options import Reading, Sizing
 from aimed_cli.compute.device import on_gpu
 from aimed_cli.compute.memory import format_bytes
-from aimed_cli.errors import counted
 from aimed_cli.io.dataset import Dataset
 from aimed_cli.io.sources import read_pixels
 from aimed_cli.learn.cost import fit_bytes, fit_seconds, needs_small_images, require_feasible
@@ -17,6 +16,7 @@ from aimed_cli.learn.settings import Settings
 from aimed_cli.metric.model import Model
 from aimed_cli.metric.parameters import in_words
 from aimed_cli.metric.preprocessing import Preprocessing
+from aimed_cli.wording import counted
 
 LONG_SECONDS = 5
 LEAST_MASS = 1.001

@@ -7,27 +7,29 @@ import numpy as np
 from aimed_cli.cli import console
 from aimed_cli.cli.options import Reading, Sizing
 from aimed_cli.compute.device import Array
-from aimed_cli.errors import AimedError, UsageError, counted
+from aimed_cli.errors import AimedError, UsageError
 from aimed_cli.io.comparison import Comparison, comparison_of, read_pair
 from aimed_cli.io.dataset import Content, Dataset
 from aimed_cli.io.images.options import ReadOptions
 from aimed_cli.io.sources import read_pixels
 from aimed_cli.learn.splits import Labelled
 from aimed_cli.metric.model import Model
+from aimed_cli.wording import counted, natural_key
 
 CLASSES_NAMED = 10
 
 
 def announce(dataset: Dataset, with_classes: bool = False) -> None:
     shape = dataset.values.shape
-    what = f"{counted(len(dataset), 'image')} of {shape_text(shape[1:])}"
     if dataset.content is Content.FEATURES:
         what = f"{counted(shape[1], 'feature')} of {counted(len(dataset), 'image')}"
-    elif dataset.content is Content.TRANSFORMED:
-        what = what.replace("image", "transformed image")
+    else:
+        noun = "transformed image" if dataset.content is Content.TRANSFORMED else "image"
+        size = "×".join(map(str, shape[1:3])) + (" RGB" if shape[3:] else "")
+        what = f"{counted(len(dataset), noun)} of {size}"
     console.say(f"Read {what} from {dataset.source}.")
     if with_classes and dataset.labels is not None:
-        classes = [label for label in np.unique(dataset.labels).tolist() if label]
+        classes = sorted(set(dataset.labels.tolist()) - {""}, key=natural_key)
         named = ", ".join(classes[:CLASSES_NAMED]) + (", …" if classes[CLASSES_NAMED:] else "")
         console.say(f"Found {counted(len(classes), 'class', 'classes')}: {named}")
     console.note(*dataset.notes)
@@ -36,10 +38,6 @@ def announce(dataset: Dataset, with_classes: bool = False) -> None:
         console.note(f"Found no image for {rows} of the labels table, such as {unused[0]}.")
     for name, reason in dataset.skipped.items():
         console.warn(f"Skipped {name}: {reason}")
-
-
-def shape_text(shape: tuple[int, ...]) -> str:
-    return "×".join(map(str, shape[:2])) + (" RGB" if shape[2:] else "")
 
 
 def load_model(path: Path) -> Model:

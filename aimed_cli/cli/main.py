@@ -2,14 +2,14 @@
 
 import gc
 import os
-import signal
 import sys
 from collections.abc import Iterable
 from importlib import import_module
 from io import TextIOWrapper
 from pathlib import Path
-from types import FrameType
 from typing import TYPE_CHECKING
+
+from aimed_cli.cli.exits import PIPE_CLOSED, unwind_on_stops
 
 if TYPE_CHECKING:
     from typer import Typer
@@ -21,8 +21,6 @@ PANELS = {
     "Look closer": ("explain", "plot", "info"),
 }
 COMMANDS = {name: panel for panel, names in PANELS.items() for name in names}
-
-STOPS = [stop for stop in signal.Signals if stop.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
 def build_app(names: Iterable[str] = COMMANDS) -> "Typer":
@@ -44,14 +42,8 @@ def build_app(names: Iterable[str] = COMMANDS) -> "Typer":
     return app
 
 
-def _stop(signal_number: int, frame: FrameType | None) -> None:
-    sys.exit(128 + signal_number)
-
-
 def main() -> None:
-    for number in STOPS:
-        if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
-            signal.signal(number, _stop)  # unwinds, and so removes unfinished output
+    unwind_on_stops()
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:  # closed by the caller, as with 2>&-
             setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
@@ -62,5 +54,10 @@ def main() -> None:
     chosen = [name for name in sys.argv[1:2] if name in COMMANDS]
     try:
         build_app(chosen or COMMANDS)(prog_name="aimed")
+    except SystemExit as stop:
+        # Help is printed by typer and rich, which take a closed pipe for a failure.
+        if isinstance(stop.__context__, BrokenPipeError):
+            sys.exit(PIPE_CLOSED)
+        raise
     finally:
-        gc.freeze()
+        gc.freeze()  # spares a last collection at exit

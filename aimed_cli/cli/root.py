@@ -9,7 +9,7 @@ from aimed_cli import __version__
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        print(f"aimed {__version__}")
+        print(f"aimed {__version__}", flush=True)
         raise Exit
 
 

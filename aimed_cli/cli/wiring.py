@@ -2,7 +2,6 @@
 
 import inspect
 import os
-import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -14,11 +13,9 @@ from typing import Any, get_args
 from typer import Exit
 
 from aimed_cli.cli import console
-from aimed_cli.cli.main import STOPS
+from aimed_cli.cli.exits import FAILED, INTERRUPTED, MISUSED, PIPE_CLOSED, stopping_at_once
 from aimed_cli.cli.options import Running
 from aimed_cli.errors import AimedError, UsageError, as_usage_errors
-
-FAILED, MISUSED, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 
 
 def as_command(function: Callable[..., None]) -> Callable[..., None]:
@@ -86,10 +83,7 @@ def _resources(running: Running) -> Iterator[None]:
 def _reported(description: str, total: int | None) -> Iterator[Callable[[int], None]]:
     with ExitStack() as stack:
         if total is None and threading.current_thread() is threading.main_thread():
-            # Work without steps is one long LAPACK call, during which Python handles no signal.
-            for number in STOPS:
-                if callable(signal.getsignal(number)):
-                    stack.callback(signal.signal, number, signal.signal(number, signal.SIG_DFL))
+            stack.enter_context(stopping_at_once())  # work without steps is one long call
         if sys.stderr.isatty() and not console.quiet:
             yield stack.enter_context(console.progress_bar(description, total))
         else:

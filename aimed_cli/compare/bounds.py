@@ -14,9 +14,10 @@ import numpy as np
 
 from aimed_cli.compare.products import CENTRE_ROWS, evenly_spaced, rounding
 from aimed_cli.compare.vectors import FLOAT32_SQUARES, Vectors, row_dots
+from aimed_cli.compute.blas import single_threaded_blas
 from aimed_cli.compute.device import Array, array_module
 from aimed_cli.compute.rows import rows_per_block, spans
-from aimed_cli.compute.workers import map_threads, single_threaded_blas
+from aimed_cli.compute.workers import map_threads
 
 # The numbers of axes to choose from. With t and the length they fill whole vector registers.
 RANKS = (14, 30, 46, 62, 94, 126, 190)

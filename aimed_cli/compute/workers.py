@@ -8,12 +8,12 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from functools import lru_cache, partial
+from functools import partial
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from aimed_cli.choices import Device
+from aimed_cli.compute.blas import single_threaded_blas
 from aimed_cli.compute.resources import WORKING_SHARE, Resources, activated, current
 from aimed_cli.errors import AimedError
 
@@ -26,10 +26,6 @@ Result_co = TypeVar("Result_co", covariant=True)
 
 # Items submitted but not yet consumed, for each worker: one running and one ready.
 IN_FLIGHT = 2
-
-_limits: list[Any] = []
-_holders: list[None] = []
-_limits_lock = threading.RLock()
 
 
 class Pending(Protocol[Result_co]):
@@ -109,34 +105,12 @@ def run_with(resources: Resources, function: Callable[[Item], Result], item: Ite
         return function(item)
 
 
-@contextmanager
-def single_threaded_blas() -> Iterator[None]:
-    """Limit BLAS to one thread. Chained maps end in any order, so the last to end undoes all."""
-    with _limits_lock:
-        _limits.append(_blas_controller("scipy.linalg" in sys.modules).limit(limits=1))
-        _holders.append(None)
-    try:
-        yield
-    finally:
-        with _limits_lock:
-            _holders.pop()
-            while _limits and not _holders:
-                _limits.pop().restore_original_limits()
-
-
-@lru_cache(maxsize=1)
-def _blas_controller(scipy_loaded: bool) -> Any:
-    """Find the loaded BLAS libraries, which is slow. SciPy brings a second one."""
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas")
-
-
 def _peek(items: Iterable[Item]) -> tuple[Iterator[Item], bool]:
     """Return the same items, and whether there is more than one."""
     rest = iter(items)
     first = deque(islice(rest, 2))
     several = len(first) > 1
+    # Popped, not iterated over, so that they are freed once used.
     return chain((first.popleft() for _ in range(len(first))), rest), several
 
 

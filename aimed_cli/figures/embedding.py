@@ -13,7 +13,7 @@ from aimed_cli.compute.device import Array
 from aimed_cli.figures import style
 from aimed_cli.figures.style import BLUE, FAINT, SMALL, VERMILION, styled, with_heading
 from aimed_cli.figures.text import classes_of, fitted
-from aimed_cli.metric.parameters import number
+from aimed_cli.wording import number
 
 COLORS = (BLUE, style.ORANGE, style.GREEN, VERMILION, style.PURPLE, style.SKY, style.INK)
 MARKERS = "os^Dv"

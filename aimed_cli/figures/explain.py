@@ -20,8 +20,9 @@ from aimed_cli.figures.style import (
 )
 from aimed_cli.figures.text import fitted
 from aimed_cli.metric.model import Model
-from aimed_cli.metric.parameters import in_words, number
+from aimed_cli.metric.parameters import in_words
 from aimed_cli.metric.preprocessing import as_unit
+from aimed_cli.wording import number
 
 SIDE = 1.6
 

@@ -9,7 +9,6 @@ from matplotlib.figure import Figure
 
 from aimed_cli.compute.device import Array
 from aimed_cli.compute.rows import Rows, row_size, rows_per_block, stream
-from aimed_cli.errors import counted
 from aimed_cli.figures.heatmap import Side, add_by_group
 from aimed_cli.figures.style import (
     INK,
@@ -25,7 +24,7 @@ from aimed_cli.figures.style import (
 )
 from aimed_cli.figures.text import classes_of, fitted
 from aimed_cli.learn.did.standardize import Standardizer
-from aimed_cli.metric.parameters import number
+from aimed_cli.wording import counted, number
 
 WIDTH, ROW_HEIGHT, GREATEST_HEIGHT = 6.4, 0.24, 4.8
 

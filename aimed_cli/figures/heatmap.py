@@ -13,7 +13,6 @@ from matplotlib.figure import Figure
 
 from aimed_cli.compute.device import Array
 from aimed_cli.compute.rows import Rows, row_size, rows_per_block, stream
-from aimed_cli.errors import counted
 from aimed_cli.figures.style import (
     FAINT,
     LINE,
@@ -29,7 +28,7 @@ from aimed_cli.figures.style import (
     write_in_cell,
 )
 from aimed_cli.figures.text import classes_of
-from aimed_cli.metric.parameters import number
+from aimed_cli.wording import counted, number
 
 # At most about one cell for two dots of the saved picture.
 MOST_CELLS = 480

@@ -17,8 +17,9 @@ from aimed_cli.figures.locations import Location, telling_locations
 from aimed_cli.figures.style import INK, LINE, ORANGE, SIGNED, add_color_bar, styled, with_heading
 from aimed_cli.figures.views import VISIBLE_SHARE, View, legible, views_of
 from aimed_cli.metric.model import Model
-from aimed_cli.metric.parameters import in_words, number
+from aimed_cli.metric.parameters import in_words
 from aimed_cli.metric.preprocessing import as_unit
+from aimed_cli.wording import number, size_text
 
 SIDES = {Layout.GRID: 0.85, Layout.OVERLAY: 1.25, Layout.FULL: 1.35}
 MOST_LOCATIONS = 40
@@ -73,7 +74,7 @@ def draw_masks(
                 panel.photograph(view.of(backdrop), alpha=UNDERLAY_OPACITY)
             _draw_mask(panel, mask, view, colors, circled=layout is not Layout.GRID)
             if zoomed:
-                panel.caption("{}×{} shown".format(*view.shape), 1)
+                panel.caption(f"{size_text(view.shape)} shown", 1)
 
     figure = cells[0][0].gallery.figure
     bar = add_color_bar(figure, _weight_colors(), "weight ÷ the mask's peak")
@@ -85,7 +86,7 @@ def draw_masks(
 def _common_size(models: Sequence[Model]) -> tuple[int, int]:
     sizes = list(dict.fromkeys(model.preprocessing.size for model in models))
     if len(sizes) > 1:
-        found = " and ".join(f"{height}×{width}" for height, width in sizes)
+        found = " and ".join(map(size_text, sizes))
         raise AimedError(
             f"Masks side by side need models of one size, and these are {found}; "
             "fit them with the same --size."

@@ -22,7 +22,8 @@ from aimed_cli.figures.style import (
     write_in_cell,
 )
 from aimed_cli.metric.model import Search
-from aimed_cli.metric.parameters import in_words, number
+from aimed_cli.metric.parameters import in_words
+from aimed_cli.wording import number
 
 Setting = tuple[str, ...]  # a metric and its parameters, in words
 

@@ -16,7 +16,7 @@ from aimed_cli.figures.style import (
     styled,
     with_heading,
 )
-from aimed_cli.metric.parameters import number
+from aimed_cli.wording import number
 
 Labels = Sequence[str] | Array
 

@@ -2,7 +2,6 @@
 
 import math
 import os
-import re
 from collections.abc import Sequence
 from functools import cache
 
@@ -10,6 +9,7 @@ import numpy as np
 from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
 
 from aimed_cli.compute.device import Array
+from aimed_cli.wording import natural_key
 
 POINTS_PER_INCH = 72
 UNLABELLED = "no label"
@@ -49,8 +49,7 @@ def fitted(name: str, inches: float, size: float, weight: str = "normal") -> str
 def classes_of(labels: Sequence[str] | Array) -> tuple[list[str], Array]:
     """Return the classes in natural order, the unlabelled last, and each item's place in them."""
     found, codes = np.unique(np.asarray(labels, str), return_inverse=True)
-    padded = [re.sub(r"\d+", lambda digits: digits[0].zfill(20), label) for label in found]
-    order = np.lexsort((padded, found == ""))
+    order = sorted(range(len(found)), key=lambda code: (not found[code], natural_key(found[code])))
     return [str(label) or UNLABELLED for label in found[order]], np.argsort(order)[codes]
 
 

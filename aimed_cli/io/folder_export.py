@@ -17,11 +17,12 @@ from aimed_cli.choices import ImageFormat
 from aimed_cli.compute.device import Array
 from aimed_cli.compute.rows import spans
 from aimed_cli.compute.workers import map_threads
-from aimed_cli.errors import AimedError, counted
+from aimed_cli.errors import AimedError
 from aimed_cli.io.dataset import Dataset
 from aimed_cli.io.export_names import file_names
 from aimed_cli.io.manifest import MANIFEST, PNG_KEYWORD, Manifest, Stamp
 from aimed_cli.io.output import BROWSER_FILES, require_disk, staged
+from aimed_cli.wording import counted
 
 EXTENSIONS = {
     ImageFormat.TIFF: ".tiff",

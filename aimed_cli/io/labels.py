@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from aimed_cli.compute.device import Array
-from aimed_cli.errors import AimedError, counted
+from aimed_cli.errors import AimedError
 from aimed_cli.io.array_files import is_array_file, open_array
 from aimed_cli.io.dataset import Dataset
 from aimed_cli.io.images.options import ReadOptions
 from aimed_cli.io.label_table import LabelTable
+from aimed_cli.wording import counted
 
 SPLITS = frozenset({"train", "training", "test", "testing", "val", "valid", "validation"})
 

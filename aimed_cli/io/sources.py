@@ -82,6 +82,6 @@ def read_images(
     options = ReadOptions(size, Color(color), Resize(resize), labels=table)
     dataset, used = read_pixels(Path(source), options, like.preprocessing if like else None)
     pixels = dataset.values[:]
-    if pixels.dtype.kind == "f" and (levels := used.levels):
-        pixels = levels.black + pixels * (levels.white - levels.black)
+    if pixels.dtype.kind == "f" and used.levels:
+        pixels = used.levels.undo(pixels)
     return Images(pixels, dataset.labels, list(dataset.names))

@@ -13,8 +13,8 @@ from unicodedata import combining, east_asian_width
 
 from aimed_cli.choices import TableFormat
 from aimed_cli.compute.device import Array
-from aimed_cli.errors import printable
 from aimed_cli.io.output import staged
+from aimed_cli.wording import printable
 
 Item = TypeVar("Item")
 

@@ -16,8 +16,9 @@ import numpy as np
 
 from aimed_cli.compute.device import Array
 from aimed_cli.compute.resources import require_memory
-from aimed_cli.errors import AimedError, counted
+from aimed_cli.errors import AimedError
 from aimed_cli.io.spreadsheet import WORKBOOK_STARTS
+from aimed_cli.wording import counted
 
 # What aimed puts above the column of names; pandas and R put nothing.
 OUR_CORNER = "image"

@@ -86,8 +86,7 @@ def write_inverses(
         return (loss, *export_folder(path, transformed, digested, folder_format, None, (0, 1)))
     # An array has no record of its scale, so it gets the one on which the model reads arrays.
     levels = model.preprocessing.levels or Levels()
-    samples = (levels.black + block * (levels.white - levels.black) for block in blocks())
-    write_npy(path, rows.shape, model.dtype, samples)
+    write_npy(path, rows.shape, model.dtype, map(levels.undo, blocks()))
     return (loss,)
 
 

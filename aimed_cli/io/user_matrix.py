@@ -1,6 +1,7 @@
 """Distance matrices made by other programs: NumPy arrays, and tables as text."""
 
 import math
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,9 +11,10 @@ import numpy as np
 from aimed_cli.compute.device import Array
 from aimed_cli.compute.resources import require_memory
 from aimed_cli.compute.rows import Rows
-from aimed_cli.errors import AimedError, counted
+from aimed_cli.errors import AimedError
 from aimed_cli.io.array_files import archived_arrays, is_array_file, open_array
 from aimed_cli.io.text_matrix import read_text_matrix
+from aimed_cli.wording import counted
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,9 @@ def _read_archive(path: Path, keys: list[str]) -> UserMatrix:
         column = open_array(path, key)[:].ravel()
         if len(column) != len(values):
             raise AimedError(f"{path} has {len(column):,} {key} for {counted(len(values), 'row')}.")
-        return np.strings.decode(column) if column.dtype.kind == "S" else column.astype(str)
+        if column.dtype.kind == "S":
+            return np.array([os.fsdecode(text) for text in column.tolist()], str)
+        return column.astype(str)
 
     names = for_each_row("names")
     return UserMatrix(

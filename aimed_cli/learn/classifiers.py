@@ -12,8 +12,9 @@ from aimed_cli.compare.neighbors import nearest_neighbors, shortlist_notes
 from aimed_cli.compare.vectors import as_rows, comparison_of
 from aimed_cli.compute.device import Array
 from aimed_cli.compute.rows import Rows
-from aimed_cli.errors import AimedError, counted, require_count
+from aimed_cli.errors import AimedError, require_count
 from aimed_cli.learn.pca import principal_axes
+from aimed_cli.wording import counted
 
 Details = dict[str, float | int]
 

@@ -10,6 +10,7 @@ from aimed_cli.compute.memory import format_bytes
 from aimed_cli.compute.resources import current, require_memory
 from aimed_cli.errors import AimedError
 from aimed_cli.learn.settings import Settings
+from aimed_cli.wording import size_text
 
 # A float32 root of order 10,304 takes about 100 core-seconds on a recent server processor.
 ROOT_CORE_SECONDS = 100 / 10_304**3
@@ -39,7 +40,7 @@ def require_feasible(settings: Settings, size: tuple[int, int], n_samples: int =
         return
     n_pixels = math.prod(size)
     needed = fit_bytes(settings, n_pixels, n_samples)
-    job = f"{settings.metric.caption} at {size[0]}×{size[1]}"
+    job = f"{settings.metric.caption} at {size_text(size)}"
     way_out = f"Use --size {_largest_size(settings, size, n_samples)} or smaller"
     if not settings.window:
         way_out += ", --window 7 or --metric imed"

@@ -1,5 +1,6 @@
 """From training images to a model."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 from aimed_cli.choices import Metric, Precision
 from aimed_cli.compute.device import Array
 from aimed_cli.compute.rows import Rows, Selection, row_bytes, row_size, rows_per_block, stream
-from aimed_cli.errors import AimedError, counted
+from aimed_cli.errors import AimedError
 from aimed_cli.learn.cost import require_feasible
 from aimed_cli.learn.kernel_fit import fit_kernel
 from aimed_cli.learn.sample import Labelled
@@ -20,6 +21,7 @@ from aimed_cli.metric.arrays import as_numbers, prepared, preprocessing_for
 from aimed_cli.metric.imed import sigma_per_axis
 from aimed_cli.metric.model import Model
 from aimed_cli.metric.preprocessing import Preprocessing, white_of
+from aimed_cli.wording import counted
 
 # The range of transformed values is judged on this many pixels, and widened for unseen images.
 RANGE_SAMPLE_PIXELS = 2**20
@@ -138,9 +140,13 @@ def _one_for_each(values: ArrayLike | None, name: str, n_images: int) -> Array |
         raise AimedError(
             f"There are {counted(n_images, 'image')}, but {name} has shape {array.shape}."
         )
-    # None and NaN, which alone is unequal to itself, stand for what is unknown.
-    is_unknown = [value is None or value != value for value in array.tolist()]
-    return np.where(is_unknown, "", array.astype(str))
+    return np.array([_as_text(value) for value in array.tolist()], str)
+
+
+def _as_text(label: object) -> str:
+    if label is None or label != label:  # NaN alone is unequal to itself
+        return ""
+    return os.fsdecode(label) if isinstance(label, bytes) else str(label)
 
 
 def _survey(pixels: Rows) -> tuple[Array, Array]:

@@ -3,7 +3,8 @@
 import numpy as np
 
 from aimed_cli.compute.device import Array
-from aimed_cli.errors import AimedError, counted
+from aimed_cli.errors import AimedError
+from aimed_cli.wording import counted
 
 Split = tuple[Array, Array]  # training and held-out images
 

@@ -6,8 +6,9 @@ import numpy as np
 
 from aimed_cli.compute.device import Array
 from aimed_cli.compute.rows import Rows, Selection
-from aimed_cli.errors import AimedError, counted
+from aimed_cli.errors import AimedError
 from aimed_cli.learn.folds import Split, per_class_split, stratified_folds
+from aimed_cli.wording import counted
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ def sample_range(images: Array) -> tuple[float, float]:
     low, high = (float(images.min()), float(images.max())) if images.size else (0.0, 0.0)
     if not (math.isfinite(low) and math.isfinite(high)):
         first = np.argwhere(~np.isfinite(images))[0, 0]
-        raise AimedError(f"Image {first} has values that are NaN or infinite.")
+        raise AimedError(f"Image {first} has values that are NaN or infinite; replace them.")
     return low, high
 
 
@@ -64,7 +64,9 @@ def as_batch(images: Array, preprocessing: Preprocessing) -> tuple[Array, tuple[
 def prepared(batch: Array, preprocessing: Preprocessing, dtype: DTypeLike) -> Array:
     """Return a batch of the right size on the model's scale and in its colours."""
     if not white_of(batch.dtype):
-        levels = preprocessing.levels_for(*sample_range(batch), "The array")
+        low, high = sample_range(batch)
+        are_floats = batch.dtype.kind == "f"
+        levels = preprocessing.levels_for(low, high, "The array", are_floats=are_floats)
         batch = levels.apply(batch, dtype)
     if batch.shape[3:] == (1,):
         batch = batch[..., 0]

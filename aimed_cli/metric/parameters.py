@@ -5,15 +5,9 @@ from typing import Any
 
 import numpy as np
 
-SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+from aimed_cli.wording import number
+
 SYMBOLS = {"sigma": "σ", "eta": "η", "ridge": "λ", "gamma": "γ"}
-
-
-def number(value: float) -> str:
-    """Return three significant digits, with an exponent only for extremes."""
-    digits, _, exponent = f"{float(f'{value:.3g}'):,g}".partition("e")
-    power = "×10" + str(int(exponent)).translate(SUPERSCRIPTS) if exponent else ""
-    return digits.replace("-", "−") + power
 
 
 def in_words(parameters: Mapping[str, Any]) -> list[str]:

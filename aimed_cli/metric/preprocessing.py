@@ -27,6 +27,8 @@ OVERSHOOT = 0.1
 # the fitted scale, or this many times less far, are on another one.
 TOO_WIDE = 16
 TOO_NARROW = 200
+# Floats up to this are fractions of white, with some overshoot.
+LARGEST_FRACTION = 2
 
 
 def white_of(dtype: np.dtype[Any]) -> int | None:
@@ -91,6 +93,10 @@ class Levels:
         unit = np.subtract(samples, self.black, dtype=wide) / (self.white - self.black)
         return np.asarray(unit, dtype)
 
+    def undo(self, unit: Array) -> Array:
+        """Return gray levels of 0 to 1 as samples on this scale."""
+        return self.black + unit * (self.white - self.black)
+
 
 @dataclass(frozen=True)
 class Preprocessing:
@@ -116,11 +122,15 @@ class Preprocessing:
     def image_shape(self) -> tuple[int, ...]:
         return (*self.size, 3) if self.color is Color.RGB else self.size
 
-    def levels_for(self, low: float, high: float, source: str) -> Levels:
+    def levels_for(self, low: float, high: float, source: str, *, are_floats: bool) -> Levels:
         """Return the scale for later samples from `low` to `high` whose type has none."""
-        if not (math.isfinite(low) and math.isfinite(high)):
-            raise AimedError(f"{source} has values that are NaN or infinite.")
-        # A float copy of 8-bit or 16-bit images holds either fractions or the same numbers.
-        levels = self.levels or Levels(0.0, self.type_white if high > 2 else 1.0)
+        if self.levels:
+            levels = self.levels
+        elif are_floats and high <= LARGEST_FRACTION:
+            levels = Levels()
+        else:
+            levels = Levels(0.0, self.type_white)  # a copy of such images in another type
+            if max(-low, high) <= LARGEST_FRACTION:  # Integers hold no fractions: they are dark.
+                return levels
         levels.check(low, high, source)
         return levels

@@ -134,3 +134,18 @@ def test_every_stage_file_has_a_picture_and_a_summary(aimed, model, line):
 def test_version_and_quiet(aimed, train):
     assert aimed("--version").stdout == f"aimed {aimed_cli.__version__}\n"
     assert not aimed("fit train -o m.h5 --quiet").output
+
+
+def test_classes_are_named_in_natural_order(aimed, train):
+    np.savez("set.npz", images=train, labels=np.arange(len(train)) % 12)
+    said = aimed("fit set.npz -o m.h5 --metric euclidean").stderr
+    assert "Found 12 classes: 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, …" in said
+
+
+def test_a_model_of_bools_takes_their_copies_as_integers(aimed, train):
+    np.save("bools.npy", train > 128)
+    np.save("integers.npy", (train > 128).astype(np.int64))
+    aimed("fit bools.npy -o m.h5 --metric imed")
+    for name in ("bools", "integers"):
+        aimed(f"transform m.h5 {name}.npy -o {name}-out.npy")
+    np.testing.assert_allclose(np.load("integers-out.npy"), np.load("bools-out.npy"), rtol=1e-6)

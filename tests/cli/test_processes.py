@@ -1,5 +1,6 @@
 """What only a real process shows: pipes, signals, full disks and start-up."""
 
+import os
 import resource
 import shlex
 import signal
@@ -66,6 +67,15 @@ def test_a_closed_pipe_ends_in_silence(aimed, big):
     done = shell(aimed, "aimed distances big.npy --quiet | head -n 1")
     assert (done.returncode, done.stderr) == (141, "")
     assert done.stdout.startswith("image\tbig.npy#0\t")
+
+
+@pytest.mark.parametrize("option", ["--help", "--version"])
+def test_help_into_a_closed_pipe_ends_in_silence(aimed, option):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer) as pipe:
+        done = subprocess.run([*aimed.program, option], stdout=pipe, stderr=subprocess.PIPE)
+    assert (done.returncode, done.stderr) == (141, b"")
 
 
 @pytest.mark.parametrize(

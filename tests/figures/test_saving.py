@@ -8,7 +8,7 @@ from aimed_cli.errors import AimedError
 from aimed_cli.figures.heatmap import draw_matrix
 from aimed_cli.figures.saving import save_figure
 from aimed_cli.figures.text import fitted
-from aimed_cli.metric.parameters import number
+from aimed_cli.wording import number
 from tests.figures.inspection import tick_labels
 
 NAMES = ["$x^{2$ [b]", "tab\tand\nline", "bad\udcff.png", "猫.png", "W" * 300]

@@ -147,6 +147,11 @@ def test_bad_archives_are_explained(tmp_path, arrays, message):
         read_matrix(tmp_path / "d.npz")
 
 
+def test_names_that_are_not_utf8_keep_their_bytes(tmp_path):
+    np.savez(tmp_path / "d.npz", distances=SQUARE, names=[b"a", b"\xe9", b"c"])
+    assert read_matrix(tmp_path / "d.npz").row_names == ["a", "\udce9", "c"]
+
+
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(AimedError, match=r"absent\.csv"):
         read_matrix(tmp_path / "absent.csv")

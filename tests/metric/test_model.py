@@ -39,6 +39,20 @@ def test_a_model_of_bytes_takes_their_copies_in_other_types(form):
     np.testing.assert_allclose(model.transform(FORMS[form]), model.transform(BYTES), rtol=1e-5)
 
 
+@pytest.mark.parametrize("brightest", [1, 2])
+def test_dark_integers_are_not_taken_for_fractions(brightest, tmp_path):
+    model, dark = aimed_cli.fit(BYTES), BYTES % (brightest + 1)
+    np.save(tmp_path / "dark.npy", dark.astype(np.int64))
+    read = aimed_cli.read_images(tmp_path / "dark.npy", like=model).images
+    for copy in (dark.astype(np.int64), read):
+        np.testing.assert_allclose(model.transform(copy), model.transform(dark), rtol=1e-5)
+
+
+def test_labels_may_be_bytes_in_any_script():
+    labels = np.array(["é".encode(), "猫".encode()] * 6)
+    assert aimed_cli.fit(BYTES, labels, metric="imed").classes == ("é", "猫")
+
+
 @pytest.mark.parametrize(("fitted", "given"), [(1, 255), (255, 1), (255, 65535), (65535, 255)])
 def test_input_on_another_scale_is_refused(fitted, given):
     with pytest.raises(AimedError, match="scale of 0 to"):

@@ -6,7 +6,8 @@ from typer import Option
 from aimed_cli.choices import Classifier, Measure
 from aimed_cli.cli import console, options
 from aimed_cli.cli.options import Reading, Running, Sizing
-from aimed_cli.errors import UsageError, as_usage_errors, counted
+from aimed_cli.errors import UsageError, as_usage_errors
+from aimed_cli.wording import counted
 
 
 def classify(

@@ -5,7 +5,8 @@ from typer import Argument, Option
 
 from aimed_cli.cli import console, options
 from aimed_cli.cli.options import Running
-from aimed_cli.errors import UsageError, counted
+from aimed_cli.errors import UsageError
+from aimed_cli.wording import counted
 
 
 def embed(

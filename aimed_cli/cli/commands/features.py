@@ -3,7 +3,7 @@ from typing import Annotated
 
 from aimed_cli.cli import console, options
 from aimed_cli.cli.options import Reading, Running
-from aimed_cli.errors import counted
+from aimed_cli.wording import counted
 
 
 def features(

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from aimed_cli.errors import printable
+from aimed_cli.wording import printable
 
 
 class Format(StrEnum):

@@ -6,7 +6,8 @@ from typer import Option
 from aimed_cli.choices import ImageFormat
 from aimed_cli.cli import console, options
 from aimed_cli.cli.options import Reading, Running
-from aimed_cli.errors import UsageError, counted
+from aimed_cli.errors import UsageError
+from aimed_cli.wording import counted
 
 FILES = (".h5", ".hdf5", ".npy", ".libsvm")
 

@@ -9,6 +9,7 @@ from aimed_cli.compute.device import Array
 from aimed_cli.errors import AimedError
 from aimed_cli.io.array_files import archived_arrays
 from aimed_cli.io.images.picture import Size
+from aimed_cli.wording import size_text
 
 CHANNEL_COUNTS = (1, 2, 3, 4)
 
@@ -101,5 +102,5 @@ def _flat_layout(source: str, count: int, length: int, expected: Size | None) ->
             f"{source} has the shape {(count, length)}, which could be one image or {count:,} "
             f"flattened ones. To tell which, {advice} it with the shape (N, H, W)."
         )
-    note = f"Read each row of {source} as a flattened image of {size[0]}×{size[1]}."
+    note = f"Read each row of {source} as a flattened image of {size_text(size)}."
     return ArrayLayout(size, notes=(note,))

@@ -119,7 +119,8 @@ def _survey_scale(stored: Rows, step: int, survey: Survey) -> Array:
     lows, highs = np.hstack(list(stream(_row_extremes, stored, step, "Looking at images")))
     is_finite: Array = (lows >= -LARGEST_SAMPLE) & (highs <= LARGEST_SAMPLE)
     if is_finite.any():
-        survey.cover(float(lows[is_finite].min()), float(highs[is_finite].max()))
+        low, high = float(lows[is_finite].min()), float(highs[is_finite].max())
+        survey.cover(low, high, are_floats=stored.dtype.kind == "f")
     return is_finite
 
 

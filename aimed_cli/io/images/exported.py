@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from aimed_cli.choices import Color, Precision
-from aimed_cli.errors import AimedError, counted
+from aimed_cli.errors import AimedError
 from aimed_cli.io.dataset import Content, Dataset
 from aimed_cli.io.images.formats import IMAGE_EXTENSION
 from aimed_cli.io.images.listing import Listing
@@ -16,6 +16,7 @@ from aimed_cli.io.images.scan import Entry, Findings, name_of
 from aimed_cli.io.labels import as_labels
 from aimed_cli.io.manifest import MANIFEST, Manifest, Stamp
 from aimed_cli.metric.preprocessing import Levels, Preprocessing
+from aimed_cli.wording import counted
 
 # What manifests say of files, by absolute path and in the order of the exported sets.
 Records = dict[str, Stamp]

@@ -17,7 +17,7 @@ from aimed_cli.compute.device import Array
 from aimed_cli.compute.resources import current, progress, using
 from aimed_cli.compute.rows import LazyRows, Rows, collect, rows_per_block, spans
 from aimed_cli.compute.workers import map_blocks, map_processes
-from aimed_cli.errors import AimedError, counted
+from aimed_cli.errors import AimedError
 from aimed_cli.io.dataset import Content, Dataset
 from aimed_cli.io.images import exported
 from aimed_cli.io.images.listing import Listing
@@ -28,6 +28,7 @@ from aimed_cli.io.images.shelf import Shelf
 from aimed_cli.io.images.survey import refuse_unreadable
 from aimed_cli.io.labels import folder_labels, shared_folder
 from aimed_cli.metric.preprocessing import WORKING_PIXELS, Preprocessing, as_unit
+from aimed_cli.wording import counted
 
 SAMPLE_FILES = 16
 

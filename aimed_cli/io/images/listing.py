@@ -4,16 +4,15 @@ import os
 import re
 import stat
 import sys
-import unicodedata
 from collections import deque
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from aimed_cli.errors import AimedError, counted
+from aimed_cli.errors import AimedError
 from aimed_cli.io.labels import shared_folder
 from aimed_cli.io.manifest import MANIFEST
+from aimed_cli.wording import counted, natural_key
 
-NUMBER = re.compile(r"([0-9]+)")
 HIDDEN = re.compile(r"(?:\A|/)(?:\.(?!\.?/)|(?:__MACOSX|@eaDir)(?:/|\Z))")
 
 
@@ -25,13 +24,6 @@ class Listing:
     unreadable: dict[str, str] = field(default_factory=dict)
     n_hidden: int = 0
     notes: list[str] = field(default_factory=list)
-
-
-def natural_key(name: str) -> tuple[list[str | int], str]:
-    """Order 2 before 10 and a before B, the same on every system."""
-    parts: list[str | int] = list(NUMBER.split(unicodedata.normalize("NFC", name).casefold()))
-    parts[1::2] = map(int, parts[1::2])
-    return parts, name
 
 
 def list_file(path: Path) -> Listing:

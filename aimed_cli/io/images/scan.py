@@ -142,7 +142,7 @@ class _Batch:
             findings.exported_shapes.setdefault(samples.shape, name)
             samples = stamp.restore(samples)
         elif header.white is None and extremes:
-            findings.survey.cover(*extremes)
+            findings.survey.cover(*extremes, are_floats=samples.dtype.kind == "f")
         if keeps:
             self._keep(samples, bool(stamp))
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from aimed_cli.choices import Resize
 from aimed_cli.compute.resources import require_memory
-from aimed_cli.errors import AimedError, counted
+from aimed_cli.errors import AimedError
 from aimed_cli.io.images.options import ReadOptions
 from aimed_cli.io.images.picture import Size
 from aimed_cli.io.images.prepare import Recipe
@@ -20,6 +20,7 @@ from aimed_cli.metric.preprocessing import (
     Levels,
     Preprocessing,
 )
+from aimed_cli.wording import counted, size_text
 
 # Rounding a working size to whole pixels changes its proportions by less than this.
 ASPECT_TOLERANCE = 0.03
@@ -38,6 +39,7 @@ class Survey:
     whites: set[int | None] = field(default_factory=set)  # of the samples' types
     low: float = math.inf  # of the samples whose type has no scale
     high: float = -math.inf
+    has_floats: bool = False  # among those samples
     n_colour_dropped: int = 0
 
     def add(self, name: str, size: Size, white: int | None, count: int = 1) -> None:
@@ -45,15 +47,16 @@ class Survey:
         self.examples.setdefault(size, name)
         self.whites.add(white)
 
-    def cover(self, low: float, high: float) -> None:
+    def cover(self, low: float, high: float, are_floats: bool) -> None:
         self.low, self.high = min(self.low, low), max(self.high, high)
+        self.has_floats |= are_floats
 
     def merge(self, later: Survey) -> None:
         self.sizes.update(later.sizes)
         for size, name in later.examples.items():
             self.examples.setdefault(size, name)
         self.whites |= later.whites
-        self.cover(later.low, later.high)
+        self.cover(later.low, later.high, later.has_floats)
         self.n_colour_dropped += later.n_colour_dropped
 
     @property
@@ -64,13 +67,13 @@ class Survey:
         """Decide how to prepare these images: as `like` says, or else as suits them."""
         levels = Levels.covering(self.low, self.high) if self.needs_scale else None
         if like is None:
-            white = 65535 if self.whites == {65535} else 255
+            white = next((white for white in (1, 65535) if self.whites == {white}), 255)
             like = Preprocessing(self._size(options), options.color, options.resize, levels, white)
         elif levels and not options.for_features:
-            levels = like.levels_for(self.low, self.high, source)
+            levels = like.levels_for(self.low, self.high, source, are_floats=self.has_floats)
         recipe = Recipe(like, levels or Levels(), options.precision)
         if like.size not in self.sizes:
-            job = f"Resizing an image to {_shown(like.size)}"
+            job = f"Resizing an image to {size_text(like.size)}"
             require_memory(recipe.bytes_per_image, job, "Use a smaller --size")
         return recipe
 
@@ -90,8 +93,8 @@ class Survey:
     def _resizing(self, recipe: Recipe, is_size_chosen: bool) -> list[str]:
         size, notes = recipe.preprocessing.size, []
         if n_resized := self.sizes.total() - self.sizes[size]:
-            origin = _shown(*self.sizes) if len(self.sizes) == 1 else "mixed sizes"
-            note = f"Resized {counted(n_resized, 'image')} from {origin} to {_shown(size)}"
+            origin = size_text(next(iter(self.sizes))) if len(self.sizes) == 1 else "mixed sizes"
+            note = f"Resized {counted(n_resized, 'image')} from {origin} to {size_text(size)}"
             notes.append(
                 note + (", a working size; set it with --size." if is_size_chosen else ".")
             )
@@ -102,10 +105,10 @@ class Survey:
             )
         return notes
 
-    def two_sizes(self) -> str:
+    def _two_sizes(self) -> str:
         """Name two images whose sizes differ."""
         (size, name), (other_size, other), *_ = self.examples.items()
-        return f"{name} is {_shown(size)} and {other} is {_shown(other_size)}"
+        return f"{name} is {size_text(size)} and {other} is {size_text(other_size)}"
 
     def _size(self, options: ReadOptions) -> Size:
         if isinstance(options.size, tuple):
@@ -116,7 +119,7 @@ class Survey:
                 return size
         elif options.size:
             raise AimedError(
-                f"--size native needs images of one size, but {self.two_sizes()}. "
+                f"--size native needs images of one size, but {self._two_sizes()}. "
                 "Give a size such as --size 64x64."
             )
         return _working_size(self.sizes)
@@ -146,7 +149,3 @@ def _working_size(sizes: Counter[Size]) -> Size:
 
 def _aspect_differs(old: Size, new: Size) -> bool:
     return abs(math.log(old[0] * new[1] / (old[1] * new[0]))) > ASPECT_TOLERANCE
-
-
-def _shown(size: Size) -> str:
-    return f"{size[0]}×{size[1]}"

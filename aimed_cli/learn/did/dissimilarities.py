@@ -4,7 +4,8 @@ import numpy as np
 
 from aimed_cli.compute.device import Array
 from aimed_cli.compute.rows import Rows, Selection, rows_per_block, spans
-from aimed_cli.errors import AimedError, counted
+from aimed_cli.errors import AimedError
+from aimed_cli.wording import counted
 
 UNNAMED = "The distance matrix"
 

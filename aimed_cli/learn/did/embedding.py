@@ -10,7 +10,7 @@ from aimed_cli.compute.device import Array
 from aimed_cli.compute.resources import progress, require_memory
 from aimed_cli.compute.rows import Rows, gather, rows_per_block, spans
 from aimed_cli.compute.workers import map_threads
-from aimed_cli.errors import counted, require_positive
+from aimed_cli.errors import require_positive
 from aimed_cli.learn.did.dissimilarities import (
     UNNAMED,
     check_against,
@@ -18,6 +18,7 @@ from aimed_cli.learn.did.dissimilarities import (
     checked_entries,
     submatrix,
 )
+from aimed_cli.wording import counted
 
 # The eigendecomposition costs the cube of this: about a second.
 MAX_LANDMARKS = 2_000

@@ -15,7 +15,7 @@ from aimed_cli.compute.device import Array
 from aimed_cli.compute.resources import progress
 from aimed_cli.compute.rows import Rows, gather, rows_per_block, spans
 from aimed_cli.compute.workers import map_threads
-from aimed_cli.errors import AimedError, counted, require_positive
+from aimed_cli.errors import AimedError, require_positive
 from aimed_cli.learn.did import prototypes
 from aimed_cli.learn.did.calibration import fit_temperature, softmax
 from aimed_cli.learn.did.dissimilarities import UNNAMED, check_square
@@ -29,6 +29,7 @@ from aimed_cli.learn.did.increments import IncrementModel, Triplets
 from aimed_cli.learn.did.mixtures import SHRINKAGE, Mixtures
 from aimed_cli.learn.did.reference import Precomputed, Reference, Vectors
 from aimed_cli.learn.folds import stratified_folds
+from aimed_cli.wording import counted
 
 PRECOMPUTED = "precomputed"
 

@@ -8,7 +8,7 @@ from aimed_cli.choices import Metric
 from aimed_cli.compute.device import Array
 from aimed_cli.compute.resources import current, progress
 from aimed_cli.compute.rows import row_size
-from aimed_cli.errors import AimedError, counted
+from aimed_cli.errors import AimedError
 from aimed_cli.learn.cost import require_feasible
 from aimed_cli.learn.sample import Labelled
 from aimed_cli.learn.settings import Settings
@@ -18,6 +18,7 @@ from aimed_cli.learn.tuning.validation import Validation
 from aimed_cli.learn.tuning.whitened import MOST_PIXELS, n_batches, ridge_scale, whitened_trials
 from aimed_cli.learn.whitening_fit import Recipe
 from aimed_cli.metric.model import Search
+from aimed_cli.wording import counted
 
 # Li and Lu's values.
 SIGMAS = (0.1, 0.25, 0.5, 1.0, 1.5, 2.0, 2.5)

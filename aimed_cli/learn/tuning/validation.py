@@ -5,9 +5,9 @@ import numpy as np
 from aimed_cli.compute.device import Array, array_module, to_device, to_host
 from aimed_cli.compute.rows import rows_per_block, spans
 from aimed_cli.compute.workers import map_threads
-from aimed_cli.errors import counted
 from aimed_cli.learn.folds import stratified_folds
 from aimed_cli.learn.sample import Sample
+from aimed_cli.wording import counted
 
 # Sample sizes and their numbers of folds. Small samples can afford many, and need them.
 FOLDS = ((200, 10), (600, 5), (np.inf, 3))
