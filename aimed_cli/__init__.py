@@ -15,17 +15,17 @@ if TYPE_CHECKING:
     from aimed_cli.io.stages.model import load as load
     from aimed_cli.io.stages.model import save as save
     from aimed_cli.learn.did.estimator import DIDClassifier as DIDClassifier
-    from aimed_cli.learn.fitting import fit as fit
-    from aimed_cli.learn.transformer import AIMEDTransformer as AIMEDTransformer
+    from aimed_cli.learn.fitting.estimator import AIMEDTransformer as AIMEDTransformer
+    from aimed_cli.learn.fitting.fit import fit as fit
     from aimed_cli.metric.model import Model as Model
     from aimed_cli.metric.volumes import imed_transform as imed_transform
 
 _HOMES = {
-    "AIMEDTransformer": "learn.transformer",
+    "AIMEDTransformer": "learn.fitting.estimator",
     "AimedError": "errors",
     "DIDClassifier": "learn.did.estimator",
     "Model": "metric.model",
-    "fit": "learn.fitting",
+    "fit": "learn.fitting.fit",
     "imed_transform": "metric.volumes",
     "load": "io.stages.model",
     "nearest_neighbors": "compare.neighbors",

@@ -8,6 +8,7 @@ import numpy as np
 from aimed_cli.choices import Layout, Metric
 from aimed_cli.figures.saving import save_figure
 from aimed_cli.io.output import staged
+from aimed_cli.io.suffixes import suffix_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 
 def write_figure(figure: "Figure", path: Path) -> None:
     with staged(path) as draft:
-        save_figure(figure, draft, path.suffix.lower()[1:])
+        save_figure(figure, draft, suffix_of(path)[1:])
 
 
 def natural_figure(path: Path) -> "Figure":

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from aimed_cli.choices import Metric
 from aimed_cli.cli import console
 from aimed_cli.cli.inputs import announce
 from aimed_cli.cli.options import Reading, Sizing
@@ -10,16 +9,21 @@ from aimed_cli.compute.device import on_gpu
 from aimed_cli.compute.memory import format_bytes
 from aimed_cli.io.dataset import Dataset
 from aimed_cli.io.sources import read_pixels
-from aimed_cli.learn.cost import fit_bytes, fit_seconds, needs_small_images, require_feasible
-from aimed_cli.learn.fitting import fit_pixels
-from aimed_cli.learn.settings import Settings
+from aimed_cli.learn.fitting.cost import (
+    fit_bytes,
+    fit_seconds,
+    needs_small_images,
+    require_feasible,
+)
+from aimed_cli.learn.fitting.fit import fit_pixels
+from aimed_cli.learn.fitting.settings import Settings
 from aimed_cli.metric.model import Model
 from aimed_cli.metric.parameters import in_words
 from aimed_cli.metric.preprocessing import Preprocessing
 from aimed_cli.wording import counted
 
+# A longer wait is announced.
 LONG_SECONDS = 5
-LEAST_MASS = 1.001
 
 
 def read_training_set(
@@ -59,14 +63,3 @@ def fit_and_report(dataset: Dataset, preprocessing: Preprocessing, settings: Set
     console.note(*model.notes)
     skipped = (f"Skipped {name}: {reason}" for name, reason in dataset.skipped.items())
     return replace(model, notes=(*dataset.notes, *skipped, *model.notes))
-
-
-def with_rivals(model: Model, dataset: Dataset, settings: Settings) -> list[Model]:
-    """Return the model among AIMED-D and AIMED-C at its σ and mass, as the paper draws them."""
-    if not model.metric.has_kernel:
-        return [model]
-    other = Metric.AIMED_D if model.metric is Metric.AIMED_C else Metric.AIMED_C
-    mass = max(model.mass or 0, LEAST_MASS)
-    alike = replace(settings, metric=other, sigma=model.sigma, eta=None, mass=mass)
-    rival = fit_pixels(dataset.values, model.preprocessing, alike, preview=True)
-    return [rival, model] if other is Metric.AIMED_D else [model, rival]

@@ -8,11 +8,11 @@ from aimed_cli.cli import console
 from aimed_cli.cli.options import Reading, Sizing
 from aimed_cli.compute.device import Array
 from aimed_cli.errors import AimedError, UsageError
-from aimed_cli.io.comparison import Comparison, comparison_of, read_pair
+from aimed_cli.io.compared_sets import Comparison, comparison_of, read_pair
 from aimed_cli.io.dataset import Content, Dataset
 from aimed_cli.io.images.options import ReadOptions
 from aimed_cli.io.sources import read_pixels
-from aimed_cli.learn.splits import Labelled
+from aimed_cli.learn.evaluation.splits import Labelled
 from aimed_cli.metric.model import Model
 from aimed_cli.wording import counted, natural_key
 
@@ -53,6 +53,7 @@ def read_comparison(
     test_labels: Path | None,
     reading: Reading,
     sizing: Sizing,
+    *,
     with_classes: bool = False,
 ) -> Comparison:
     if model_path and sizing != Sizing():

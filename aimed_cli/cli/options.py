@@ -12,10 +12,11 @@ from typer import Argument, BadParameter, CallbackParam, Option
 
 from aimed_cli.choices import Color, Device, Measure, Metric, Precision, Resize, TableFormat
 from aimed_cli.errors import UsageError, as_usage_errors
+from aimed_cli.io.suffixes import suffix_of
 
 if TYPE_CHECKING:
     from aimed_cli.io.images.options import ReadOptions
-    from aimed_cli.learn.settings import Settings
+    from aimed_cli.learn.fitting.settings import Settings
 
 
 def in_panel(title: str) -> Callable[..., Any]:
@@ -79,14 +80,6 @@ FIGURES = (".png", ".pdf", ".svg")
 TABLES = (".tsv", ".csv", ".json")
 
 
-def suffix_of(path: Path, *allowed: str) -> str:
-    suffix = {".hdf5": ".h5"}.get(path.suffix.lower(), path.suffix.lower())
-    if suffix not in allowed:
-        endings = " or ".join(filter(None, [", ".join(allowed[:-1]), allowed[-1]]))
-        raise UsageError(f"Cannot tell what to write to {path}; its name must end in {endings}.")
-    return suffix
-
-
 @dataclass(frozen=True)
 class Running:
     jobs: Annotated[
@@ -114,9 +107,15 @@ class Running:
         table_format: TableFormat | None = None,
     ) -> str:
         """Refuse a bad output file before the work starts. Return its kind of suffix."""
-        from aimed_cli.io.output import check_output
+        from aimed_cli.io.output_checks import check_output
 
-        suffix = suffix_of(path, *suffixes)
+        suffix = suffix_of(path)
+        if suffix not in suffixes:
+            *others, last = suffixes
+            endings = f"{', '.join(others)} or {last}" if others else last
+            raise UsageError(
+                f"Cannot tell what to write to {path}; its name must end in {endings}."
+            )
         if table_format and suffix != f".{table_format}":
             raise UsageError(f"{path} is not named like a {table_format} file; leave out --format.")
         check_output(path, inputs, self.overwrite)
@@ -199,7 +198,7 @@ class Fitting:
     ] = Precision.FLOAT32
 
     def settings(self, metric: Metric, seed: int, sample_ratio: float = 1.0) -> Settings:
-        from aimed_cli.learn.settings import Settings
+        from aimed_cli.learn.fitting.settings import Settings
 
         try:
             sigma = None if self.sigma is None else tuple(map(float, self.sigma.split(",")))

@@ -23,7 +23,7 @@ from aimed_cli.figures.style import (
     with_heading,
 )
 from aimed_cli.figures.text import classes_of, fitted
-from aimed_cli.learn.did.standardize import Standardizer
+from aimed_cli.learn.standardize import Standardizer
 from aimed_cli.wording import counted, number
 
 WIDTH, ROW_HEIGHT, GREATEST_HEIGHT = 6.4, 0.24, 4.8

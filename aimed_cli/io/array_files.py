@@ -1,4 +1,4 @@
-"""Arrays in .npy, .npz and IDX files, read in bounded memory and never through pickle."""
+"""Arrays in .npy, .npz and IDX files: read and written in bounded memory, never pickled."""
 
 import gzip
 import math
@@ -6,7 +6,7 @@ import re
 import struct
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass
@@ -16,6 +16,7 @@ from typing import IO, Any, cast
 
 import numpy as np
 from numpy.lib import format as npy
+from numpy.typing import DTypeLike
 
 from aimed_cli.compute.device import Array
 from aimed_cli.compute.resources import current
@@ -30,6 +31,7 @@ from aimed_cli.compute.rows import (
     spans,
 )
 from aimed_cli.errors import AimedError
+from aimed_cli.io.output import require_disk, staged
 
 NPY_MAGIC = b"\x93NUMPY"
 ZIP_MAGIC = b"PK\x03\x04"
@@ -86,6 +88,10 @@ def is_array_file(path: Path) -> bool:
     with _opened(path) as file:
         start = file.read(len(NPY_MAGIC))
     return start == NPY_MAGIC or _is_idx(start)
+
+
+def row_names(path: Path, count: int) -> list[str]:
+    return [f"{path.name}#{index}" for index in range(count)]
 
 
 def origin_of(path: Path) -> tuple[str, str] | None:
@@ -195,3 +201,16 @@ def _fortran_blocks(file: IO[bytes], header: ArrayHeader) -> Iterator[Array]:
             whole = _read_values(file, (columns.stop - columns.start, count), header.dtype)
             block[columns] = whole[:, rows]
         yield block.reshape(*row_shape[::-1], -1).T
+
+
+def write_npy(
+    path: Path, shape: tuple[int, ...], dtype: DTypeLike, blocks: Iterable[Array], origin: str = ""
+) -> None:
+    require_disk(path, math.prod(shape) * np.dtype(dtype).itemsize)
+    header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape}
+    with staged(path) as draft, draft.open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, header)
+        for block in blocks:
+            file.write(np.ascontiguousarray(block, dtype).data)
+        if origin:
+            np.save(file, np.bytes_(origin))

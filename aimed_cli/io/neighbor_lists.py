@@ -9,8 +9,9 @@ from aimed_cli.choices import Measure, TableFormat
 from aimed_cli.compare.neighbors import nearest_neighbors, neighbors_within
 from aimed_cli.compute.device import Array
 from aimed_cli.compute.rows import spans
-from aimed_cli.io.comparison import Comparison
-from aimed_cli.io.tables import Table, format_of, short_floats, text_output
+from aimed_cli.io.compared_sets import Comparison
+from aimed_cli.io.suffixes import suffix_of
+from aimed_cli.io.tables import Table, short_floats, table_output
 
 Pairs = tuple[Array, Array, Array]  # queries, neighbours and distances
 
@@ -36,13 +37,12 @@ def write_pairs(
     blocks: Iterable[Pairs],
     table_format: TableFormat | None,
 ) -> None:
-    if path and path.suffix.lower() in (".h5", ".hdf5"):
+    if path and suffix_of(path) == ".h5":
         from aimed_cli.io.stages.neighbors import write_neighbors
 
         write_neighbors(path, comparison, measure, blocks)
         return
-    with text_output(path) as stream:
-        table = Table(stream, format_of(path, table_format))
+    with table_output(path, table_format) as table:
         table.write(["image", "rank", "neighbor", "distance"], _rows(table, comparison, blocks))
 
 

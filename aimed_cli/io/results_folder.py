@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from aimed_cli.errors import AimedError
-from aimed_cli.io.output import BROWSER_FILES, check_output, staged
+from aimed_cli.io.output import BROWSER_FILES, staged
+from aimed_cli.io.output_checks import check_output
 
 LISTING = ".aimed-results"
 

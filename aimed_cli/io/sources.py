@@ -8,23 +8,23 @@ from aimed_cli.choices import Color, Resize
 from aimed_cli.compute.device import Array
 from aimed_cli.compute.rows import Rows
 from aimed_cli.errors import AimedError
-from aimed_cli.io.array_files import open_array, origin_of
+from aimed_cli.io.array_files import open_array, origin_of, row_names
 from aimed_cli.io.dataset import Content, Dataset
 from aimed_cli.io.images import reader
 from aimed_cli.io.images.options import ReadOptions
-from aimed_cli.io.labels import relabel
+from aimed_cli.io.labels.assign import relabel
+from aimed_cli.io.suffixes import suffix_of
 from aimed_cli.metric.model import Model
 from aimed_cli.metric.preprocessing import Preprocessing
 
 HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
-HDF5_SUFFIXES = (".h5", ".hdf5")
 
 
 def is_stage_file(path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        return file.read(8) == HDF5_SIGNATURE or path.suffix.lower() in HDF5_SUFFIXES
+        return file.read(len(HDF5_SIGNATURE)) == HDF5_SIGNATURE or suffix_of(path) == ".h5"
 
 
 def read_set(
@@ -41,7 +41,7 @@ def read_set(
 
 
 def as_transformed(path: Path, values: Rows, metric: str, fingerprint: str) -> Dataset:
-    names = [f"{path.name}#{index}" for index in range(len(values))]
+    names = row_names(path, len(values))
     return Dataset(
         str(path), Content.TRANSFORMED, names, values, fingerprint=fingerprint, metric=metric
     )

@@ -14,6 +14,7 @@ from unicodedata import combining, east_asian_width
 from aimed_cli.choices import TableFormat
 from aimed_cli.compute.device import Array
 from aimed_cli.io.output import staged
+from aimed_cli.io.suffixes import suffix_of
 from aimed_cli.wording import printable
 
 Item = TypeVar("Item")
@@ -72,10 +73,6 @@ def started(items: Iterable[Item]) -> Iterator[Item]:
     return chain(list(islice(rest, 1)), rest)
 
 
-def format_of(path: Path | None, given: TableFormat | None) -> TableFormat | None:
-    return TableFormat(path.suffix.lower()[1:]) if path else given
-
-
 @contextmanager
 def text_output(path: Path | None) -> Iterator[TextIO]:
     """Yield a text file that appears once it is whole, or standard output."""
@@ -88,6 +85,13 @@ def text_output(path: Path | None) -> Iterator[TextIO]:
         draft.open("w", encoding="utf-8", errors="surrogateescape", newline="") as stream,
     ):
         yield stream
+
+
+@contextmanager
+def table_output(path: Path | None, table_format: TableFormat | None = None) -> Iterator[Table]:
+    """Yield a table in the format that `path` names, or in `table_format` on standard output."""
+    with text_output(path) as stream:
+        yield Table(stream, TableFormat(suffix_of(path)[1:]) if path else table_format)
 
 
 def numbers_as_text(values: Array, delimiter: str = ",") -> str:

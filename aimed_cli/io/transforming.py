@@ -1,6 +1,6 @@
 """Transforming a set, or undoing that, into a file or a folder. The writers return notes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -9,45 +9,41 @@ from aimed_cli.choices import ImageFormat
 from aimed_cli.compute.device import Array
 from aimed_cli.compute.rows import row_size, rows_per_block, stream
 from aimed_cli.errors import AimedError
-from aimed_cli.io.array_files import ORIGIN, is_array_file, open_array, origin_of
-from aimed_cli.io.comparison import require_made_by
+from aimed_cli.io.array_files import ORIGIN, is_array_file, open_array, origin_of, write_npy
+from aimed_cli.io.compared_sets import require_made_by
 from aimed_cli.io.dataset import Content, Dataset
-from aimed_cli.io.exports import INTEGER, libsvm_codes, write_libsvm, write_npy
 from aimed_cli.io.images.options import ReadOptions
+from aimed_cli.io.libsvm import write_libsvm
 from aimed_cli.io.output import require_disk
 from aimed_cli.io.sources import as_transformed, read_set
 from aimed_cli.io.stages.vectors import write_transformed
+from aimed_cli.io.suffixes import suffix_of
 from aimed_cli.metric.arrays import sample_range
 from aimed_cli.metric.inverse import Inverse
 from aimed_cli.metric.model import Model
 from aimed_cli.metric.preprocessing import Levels
 from aimed_cli.metric.twins import digests_of, unified_in_turn
 
-Blocks = Iterable[tuple[Array, Array]]
 Notes = tuple[str, ...]
-
-LIBSVM_BYTES_PER_VALUE = 12
 
 
 def write_transforms(
     path: Path, images: Dataset, model: Model, folder_format: ImageFormat | None = None
 ) -> Notes:
     blocks = unified_in_turn(model.blocks(images.values))
-    n_values = len(images) * row_size(images.values)
     if folder_format:
-        from aimed_cli.io.folder_export import export_folder
+        from aimed_cli.io.export.folder import export_folder
 
         return export_folder(
             path, images, blocks, folder_format, model.fingerprint, model.value_range
         )
-    if path.suffix.lower() == ".libsvm":
-        require_disk(path, n_values * LIBSVM_BYTES_PER_VALUE)
-        return _write_libsvm(path, images, model, blocks)
-    if path.suffix.lower() == ".npy":
+    if suffix_of(path) == ".libsvm":
+        return write_libsvm(path, images, model.classes, (block for block, _ in blocks))
+    if suffix_of(path) == ".npy":
         origin = ORIGIN.format(metric=model.metric, fingerprint=model.fingerprint)
         write_npy(path, images.values.shape, model.dtype, (block for block, _ in blocks), origin)
     else:
-        require_disk(path, n_values * model.dtype.itemsize)
+        require_disk(path, len(images) * row_size(images.values) * model.dtype.itemsize)
         write_transformed(path, images, model, blocks)
     return ()
 
@@ -80,7 +76,7 @@ def write_inverses(
 
     loss = f"The round trip loses {inverse.lost_share():.2%} of the detail of a random pattern."
     if folder_format:
-        from aimed_cli.io.folder_export import export_folder
+        from aimed_cli.io.export.folder import export_folder
 
         digested = ((block, digests_of(block)) for block in blocks())
         return (loss, *export_folder(path, transformed, digested, folder_format, None, (0, 1)))
@@ -88,17 +84,6 @@ def write_inverses(
     levels = model.preprocessing.levels or Levels()
     write_npy(path, rows.shape, model.dtype, map(levels.undo, blocks()))
     return (loss,)
-
-
-def _write_libsvm(path: Path, images: Dataset, model: Model, blocks: Blocks) -> Notes:
-    labels = np.full(len(images), "") if images.labels is None else images.labels
-    codes = libsvm_codes(labels, model.classes)
-    write_libsvm(path, map(codes.__getitem__, labels.tolist()), (block for block, _ in blocks))
-    used = set(labels.tolist())
-    if all(INTEGER.fullmatch(label) and int(label) == codes[label] for label in used):
-        return ()
-    key = (f"{code} = {label or 'no label'}" for label, code in codes.items() if label in used)
-    return (f"LIBSVM's labels are numbers: {', '.join(key)}.",)
 
 
 def _quantisation_noise(sample: Array, model: Model) -> float | None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from aimed_cli.compute.device import Array
 from aimed_cli.compute.rows import Rows, collect, row_size, rows_per_block, stream
-from aimed_cli.learn.did.standardize import Standardizer
+from aimed_cli.learn.standardize import Standardizer
 from aimed_cli.metric.model import Model
 from aimed_cli.metric.preprocessing import as_unit
 from aimed_cli.metric.twins import unify

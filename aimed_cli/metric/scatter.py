@@ -11,7 +11,7 @@ from aimed_cli.compute.device import Array, array_module, to_device, to_host
 from aimed_cli.compute.linalg import eigen
 from aimed_cli.compute.rows import rows_per_block, spans
 from aimed_cli.compute.workers import map_threads
-from aimed_cli.metric.span import Span
+from aimed_cli.metric.subspace import Span
 
 NEIGHBOURS = 3
 

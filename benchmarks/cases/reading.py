@@ -9,7 +9,7 @@ from scipy.ndimage import gaussian_filter
 
 from aimed_cli.choices import ImageFormat
 from aimed_cli.compute.rows import rows_per_block, spans
-from aimed_cli.io.folder_export import export_folder
+from aimed_cli.io.export.folder import export_folder
 from aimed_cli.io.images.options import ReadOptions
 from aimed_cli.io.images.reader import read_images
 from benchmarks.data import made_up_images

@@ -18,11 +18,11 @@ from scipy.spatial.distance import pdist
 from aimed_cli.choices import ImageFormat
 from aimed_cli.errors import AimedError
 from aimed_cli.io.dataset import Content, Dataset
-from aimed_cli.io.export_names import file_names
-from aimed_cli.io.folder_export import check_replaceable, export_folder
+from aimed_cli.io.export.folder import check_replaceable, export_folder
+from aimed_cli.io.export.manifest import MANIFEST
+from aimed_cli.io.export.names import file_names
 from aimed_cli.io.images.options import ReadOptions
 from aimed_cli.io.images.reader import read_images
-from aimed_cli.io.manifest import MANIFEST
 from aimed_cli.metric.preprocessing import Preprocessing
 
 NAMES = ["dog/a.png", "dog/a.jpg", "cat/s.tif#3", os.fsdecode(b"cat/\xff [x].png")]

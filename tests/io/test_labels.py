@@ -6,7 +6,7 @@ import pytest
 from aimed_cli.errors import AimedError
 from aimed_cli.io.dataset import Content, Dataset
 from aimed_cli.io.images.options import ReadOptions
-from aimed_cli.io.labels import folder_labels, relabel
+from aimed_cli.io.labels.assign import folder_labels, relabel
 from aimed_cli.io.spreadsheet import read_table
 
 NAMES = ["a/1.png", "b/café, x.png", "=007.png"]

@@ -4,7 +4,7 @@ from scipy.spatial.distance import squareform
 
 from aimed_cli.compute.resources import using
 from aimed_cli.errors import AimedError
-from aimed_cli.io.user_matrix import read_matrix
+from aimed_cli.io.matrices.reading import read_matrix
 
 SQUARE = [[0, 1, 2.5], [1, 0, 3], [2.5, 3, 0]]
 ABC, COUNTING = list("abc"), list("012")

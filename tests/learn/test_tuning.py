@@ -7,12 +7,12 @@ from scipy.spatial.distance import cdist, pdist
 import aimed_cli
 from aimed_cli import AimedError
 from aimed_cli.choices import Metric
-from aimed_cli.learn.sample import Labelled
-from aimed_cli.learn.tuning import kernels
-from aimed_cli.learn.tuning.trials import Trial, best_of
-from aimed_cli.learn.tuning.validation import Validation
-from aimed_cli.learn.tuning.whitened import trials_at
-from aimed_cli.learn.whitening_fit import Recipe, fit_whitening
+from aimed_cli.learn.fitting.sample import Labelled
+from aimed_cli.learn.fitting.tuning import kernels
+from aimed_cli.learn.fitting.tuning.trials import Trial, best_of
+from aimed_cli.learn.fitting.tuning.validation import Validation
+from aimed_cli.learn.fitting.tuning.whitened import trials_at
+from aimed_cli.learn.fitting.whitening import Recipe, fit_whitening
 from tests import oracles
 from tests.oracles import smooth_images
 

@@ -5,8 +5,8 @@ from scipy.spatial.distance import pdist
 import aimed_cli
 from aimed_cli import AimedError
 from aimed_cli.choices import Metric
-from aimed_cli.learn.fitting import fit_pixels
-from aimed_cli.learn.settings import Settings
+from aimed_cli.learn.fitting.fit import fit_pixels
+from aimed_cli.learn.fitting.settings import Settings
 from aimed_cli.metric.preprocessing import Levels
 from tests.oracles import smooth_images
 

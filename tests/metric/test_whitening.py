@@ -6,9 +6,9 @@ from scipy.spatial.distance import cdist
 from scipy.stats import norm
 
 import aimed_cli
-from aimed_cli.learn import whitening_fit
-from aimed_cli.learn.sample import Labelled
-from aimed_cli.learn.whitening_fit import Recipe, fit_whitening
+from aimed_cli.learn.fitting import whitening
+from aimed_cli.learn.fitting.sample import Labelled
+from aimed_cli.learn.fitting.whitening import Recipe, fit_whitening
 from tests import oracles
 from tests.oracles import smooth_images
 
@@ -148,7 +148,7 @@ def test_the_model_grows_with_the_pixels_and_not_their_square():
 
 
 def test_a_set_too_large_to_learn_from_is_sampled_and_says_so(monkeypatch):
-    monkeypatch.setattr(whitening_fit, "MOST_IMAGES", 12)
+    monkeypatch.setattr(whitening, "MOST_IMAGES", 12)
     model = fitted(smooth_images(40, (6, 5)), np.arange(40) % 2, FULL)
     assert len(model.adaptation.axes) == 12
     assert "12 of the 40 labelled images" in model.notes[0]

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -51,16 +52,16 @@ def classify(
     if output:
         inputs = [images, against, model, reading.labels, test_labels]
         running.check(output, inputs, *options.TABLES, table_format=table_format)
-    from dataclasses import replace
-
     from aimed_cli.cli.inputs import labelled, read_comparison
-    from aimed_cli.io.tables import Table, format_of, short_floats, text_output
+    from aimed_cli.io.predictions import write_predictions
     from aimed_cli.learn import classifiers
 
     measure = measure or classifier.default_measure
     with as_usage_errors():
         classifiers.check_choices(classifier, measure, pca, probability)
-    comparison = read_comparison(images, against, model, test_labels, reading, sizing, True)
+    comparison = read_comparison(
+        images, against, model, test_labels, reading, sizing, with_classes=True
+    )
     train = labelled(replace(comparison.gallery, values=comparison.reference_vectors))
     prediction = classifiers.classify(
         train.values,
@@ -76,27 +77,25 @@ def classify(
     )
     console.note(*prediction.notes)
 
-    truth = comparison.queries.labels
-    with text_output(output) as stream:
-        table = Table(stream, format_of(output, table_format))
-        columns: dict[str, list[str] | list[float]] = {
-            "image": table.names(comparison.queries.names),
-            "predicted": table.labels(prediction.labels),
-        }
-        if truth is not None:
-            columns["label"] = table.labels(truth)
-        if prediction.probabilities is not None:
-            columns["probability"] = short_floats(prediction.probabilities.round(4))
-        table.write(list(columns), zip(*columns.values(), strict=True))
+    write_predictions(output, comparison.queries, prediction, table_format)
     if output:
         console.say(f"Wrote {counted(len(prediction.labels), 'prediction')} to {output}.")
-
-    if truth is not None and (known := int((truth != "").sum())):
-        if set(truth.tolist()).isdisjoint(train.labels.tolist()):
-            console.note(f"No label of {images} is a class of {against}, so there is no accuracy.")
-            return
-        right = int((prediction.labels == truth).sum())
-        console.say(
-            f"Accuracy {right / known:.2%} (error {1 - right / known:.2%}): "
-            f"{right:,} right of {counted(known, 'labelled image')}."
+    if (truth := comparison.queries.labels) is not None:
+        _report_accuracy(
+            prediction.labels.tolist(), truth.tolist(), set(train.labels.tolist()), images, against
         )
+
+
+def _report_accuracy(
+    predicted: list[str], truth: list[str], classes: set[str], images: str, against: str
+) -> None:
+    if not (n_known := len(truth) - truth.count("")):
+        return
+    if classes.isdisjoint(truth):
+        console.note(f"No label of {images} is a class of {against}, so there is no accuracy.")
+        return
+    n_right = sum(guess == label for guess, label in zip(predicted, truth, strict=True))
+    console.say(
+        f"Accuracy {n_right / n_known:.2%} (error {1 - n_right / n_known:.2%}): "
+        f"{n_right:,} right of {counted(n_known, 'labelled image')}."
+    )

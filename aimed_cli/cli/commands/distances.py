@@ -44,7 +44,7 @@ def distances(
     if condensed and suffix in (".h5", ".phy"):
         raise UsageError("--condensed goes to a .npy file, a table or standard output.")
     from aimed_cli.cli.inputs import read_comparison
-    from aimed_cli.io.matrices import write_matrix
+    from aimed_cli.io.matrices.writing import write_matrix
 
     comparison = read_comparison(images, against, model, test_labels, reading, sizing)
     if not output:

@@ -39,7 +39,7 @@ def embed(
     if reference and (saturate or all_axes):
         raise UsageError("--reference has its own --saturate and --all-axes; leave them out.")
     running.check(output, [distances, reference], ".h5", ".npy", *options.TABLES)
-    from aimed_cli.io.embedding import embed_matrix, place_matrix, write_items
+    from aimed_cli.io.matrices.embedding import embed_matrix, place_matrix, write_items
 
     if reference:
         items = place_matrix(distances, reference)

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from aimed_cli.choices import Metric
 from aimed_cli.cli import console, options
-from aimed_cli.cli.evaluation_options import Comparing, Splitting
+from aimed_cli.cli.evaluation.options import Comparing, Splitting
 from aimed_cli.cli.options import Fitting, Reading, Running, Sizing
 from aimed_cli.errors import UsageError
 
@@ -29,9 +29,10 @@ def evaluate(
 
     Example: aimed evaluate digits/train --test digits/test -o report
     """
-    from aimed_cli.cli.evaluating import prepare, print_table, write_report
+    from aimed_cli.cli.evaluation.results import print_table, write_report
+    from aimed_cli.cli.evaluation.setup import prepare
     from aimed_cli.io.results_folder import check_results_folder
-    from aimed_cli.learn.report import Report
+    from aimed_cli.learn.evaluation.report import Report
 
     if splitting.train_per_class and reading.groups:
         raise UsageError("--train-per-class would split --groups; use --folds.")

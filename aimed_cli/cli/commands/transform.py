@@ -7,9 +7,10 @@ from aimed_cli.choices import ImageFormat
 from aimed_cli.cli import console, options
 from aimed_cli.cli.options import Reading, Running
 from aimed_cli.errors import UsageError
+from aimed_cli.io.suffixes import suffix_of
 from aimed_cli.wording import counted
 
-FILES = (".h5", ".hdf5", ".npy", ".libsvm")
+FILES = (".h5", ".npy", ".libsvm")
 
 # A name that ends like this was not meant for a folder.
 OTHER_FILES = (
@@ -42,17 +43,17 @@ def transform(
     Example: aimed transform model.h5 digits/test -o exported --format png
     """
     from aimed_cli.cli.inputs import announce, load_model
-    from aimed_cli.io.output import check_output
+    from aimed_cli.io.output_checks import check_output
     from aimed_cli.io.sources import read_pixels
     from aimed_cli.io.transforming import read_transformed, write_inverses, write_transforms
 
     inputs: list[str | Path | None] = [model, images, reading.labels]
-    if output.suffix.lower() in FILES + OTHER_FILES:
+    if suffix_of(output) in FILES + OTHER_FILES:
         if image_format:
             raise UsageError(f"--format is for a folder, and {output} is named like a file.")
-        running.check(output, inputs, *([".npy"] if inverse else [".h5", ".npy", ".libsvm"]))
+        running.check(output, inputs, *([".npy"] if inverse else FILES))
     else:
-        from aimed_cli.io.folder_export import check_replaceable
+        from aimed_cli.io.export.folder import check_replaceable
 
         check_output(output, inputs, running.overwrite, check_replaceable)
         image_format = image_format or ImageFormat.TIFF

@@ -17,14 +17,14 @@ from aimed_cli.compute.rows import (
     stream,
 )
 from aimed_cli.errors import AimedError
-from aimed_cli.io.array_files import open_array
+from aimed_cli.io.array_files import open_array, row_names
 from aimed_cli.io.dataset import Content, Dataset
 from aimed_cli.io.images.array_layout import ArrayLayout, choose_arrays, layout_of
 from aimed_cli.io.images.options import ReadOptions
 from aimed_cli.io.images.picture import LARGEST_SAMPLE, NOT_FINITE
 from aimed_cli.io.images.prepare import STRIP_PIXELS, Recipe
 from aimed_cli.io.images.survey import Survey, refuse_unreadable
-from aimed_cli.io.labels import read_vector
+from aimed_cli.io.labels.assign import read_vector
 from aimed_cli.metric.preprocessing import Preprocessing, as_unit, white_of
 
 # A sample as stored and as a float, with copies of both.
@@ -78,7 +78,7 @@ def read_array(
     if layout.is_single:
         stored, names = stored[:][None], [path.name]
     else:
-        names = [f"{path.name}#{index}" for index in range(len(stored))]
+        names = row_names(path, len(stored))
     labels, groups = (
         read_vector(path, len(names), beside) if beside else None
         for beside in (labels_key, groups_key)

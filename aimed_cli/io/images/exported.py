@@ -9,12 +9,12 @@ import numpy as np
 from aimed_cli.choices import Color, Precision
 from aimed_cli.errors import AimedError
 from aimed_cli.io.dataset import Content, Dataset
+from aimed_cli.io.export.manifest import MANIFEST, Manifest, Stamp
 from aimed_cli.io.images.formats import IMAGE_EXTENSION
 from aimed_cli.io.images.listing import Listing
 from aimed_cli.io.images.prepare import Recipe
 from aimed_cli.io.images.scan import Entry, Findings, name_of
-from aimed_cli.io.labels import as_labels
-from aimed_cli.io.manifest import MANIFEST, Manifest, Stamp
+from aimed_cli.io.labels.assign import as_labels
 from aimed_cli.metric.preprocessing import Levels, Preprocessing
 from aimed_cli.wording import counted
 

@@ -26,7 +26,7 @@ from aimed_cli.io.images.prepare import Recipe
 from aimed_cli.io.images.scan import Entry, Findings, Scanner, name_of
 from aimed_cli.io.images.shelf import Shelf
 from aimed_cli.io.images.survey import refuse_unreadable
-from aimed_cli.io.labels import folder_labels, shared_folder
+from aimed_cli.io.labels.assign import folder_labels, shared_folder
 from aimed_cli.metric.preprocessing import WORKING_PIXELS, Preprocessing, as_unit
 from aimed_cli.wording import counted
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from aimed_cli.compute.device import Array
 from aimed_cli.io.array_files import NPY_MAGIC, read_header
+from aimed_cli.io.export.manifest import STAMP_START
 from aimed_cli.io.images import png
 from aimed_cli.io.images.picture import Header, ImageFile, Size, UnreadableError
-from aimed_cli.io.manifest import STAMP_START
 from aimed_cli.metric.preprocessing import white_of
 
 # Under Pillow's names for the formats. Strict enough that no table or note passes for an image.

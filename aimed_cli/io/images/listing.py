@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from aimed_cli.errors import AimedError
-from aimed_cli.io.labels import shared_folder
-from aimed_cli.io.manifest import MANIFEST
+from aimed_cli.io.export.manifest import MANIFEST
+from aimed_cli.io.labels.assign import shared_folder
 from aimed_cli.wording import counted, natural_key
 
 HIDDEN = re.compile(r"(?:\A|/)(?:\.(?!\.?/)|(?:__MACOSX|@eaDir)(?:/|\Z))")

@@ -10,7 +10,7 @@ from aimed_cli.io.images.exported import is_recorded
 from aimed_cli.io.images.files import FileReader
 from aimed_cli.io.images.listing import list_file, list_folder, list_standard_input
 from aimed_cli.io.images.options import ReadOptions
-from aimed_cli.io.labels import relabel
+from aimed_cli.io.labels.assign import relabel
 from aimed_cli.metric.preprocessing import Preprocessing
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from aimed_cli.compute.device import Array
 from aimed_cli.compute.memory import format_bytes
 from aimed_cli.errors import AimedError
+from aimed_cli.io.export.manifest import Stamp
 from aimed_cli.io.images.formats import FIRST_READ, open_image
 from aimed_cli.io.images.picture import (
     LARGEST_SAMPLE,
@@ -26,7 +27,6 @@ from aimed_cli.io.images.picture import (
 )
 from aimed_cli.io.images.prepare import STRIP_PIXELS, Recipe, join
 from aimed_cli.io.images.survey import Survey
-from aimed_cli.io.manifest import Stamp
 from aimed_cli.metric.preprocessing import Levels
 
 # A file's name; one of its frames, unless it is not known to have several; and for an exported

@@ -10,8 +10,8 @@ import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from aimed_cli.compute.device import Array
+from aimed_cli.io.export.manifest import STAMP_START
 from aimed_cli.io.images.picture import Header, ImageFile, UnreadableError, upright, upright_size
-from aimed_cli.io.manifest import STAMP_START
 from aimed_cli.metric.preprocessing import white_of
 
 GRAYS = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)

@@ -9,7 +9,7 @@ import h5py
 from aimed_cli.choices import Measure, Metric
 from aimed_cli.compute.device import Array
 from aimed_cli.compute.rows import Rows
-from aimed_cli.io.comparison import Comparison
+from aimed_cli.io.compared_sets import Comparison
 from aimed_cli.io.output import require_disk
 from aimed_cli.io.stages.container import (
     Kind,

@@ -10,7 +10,7 @@ import numpy as np
 from aimed_cli.choices import Measure
 from aimed_cli.compute.device import Array
 from aimed_cli.errors import AimedError
-from aimed_cli.io.comparison import Comparison
+from aimed_cli.io.compared_sets import Comparison
 from aimed_cli.io.dataset import Content, Dataset
 from aimed_cli.io.stages.container import Kind, creating, reading
 from aimed_cli.io.stages.distances import write_sides

@@ -6,7 +6,7 @@ from aimed_cli.compute.resources import using
 from aimed_cli.compute.rows import Selection
 from aimed_cli.errors import AimedError
 from aimed_cli.learn.did.features import FEATURE_NAMES, extract_features
-from aimed_cli.learn.did.standardize import Standardizer
+from aimed_cli.learn.standardize import Standardizer
 from benchmarks.peers.features_loop import describe_all
 
 

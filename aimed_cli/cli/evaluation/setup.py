@@ -1,0 +1,103 @@
+"""Setting up an evaluation from its options."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from aimed_cli.choices import Classifier, Measure, Metric
+from aimed_cli.cli import console
+from aimed_cli.cli.evaluation.options import DEFAULT_FOLDS, DEFAULT_REPEATS, Comparing, Splitting
+from aimed_cli.cli.inputs import announce, labelled
+from aimed_cli.cli.options import Reading, Sizing
+from aimed_cli.errors import AimedError, UsageError
+from aimed_cli.io.compared_sets import read_pair, require_comparable
+from aimed_cli.io.dataset import Content
+from aimed_cli.learn.evaluation import plan
+from aimed_cli.learn.evaluation.experiment import Experiment, Method
+from aimed_cli.learn.evaluation.splits import Trial
+from aimed_cli.learn.fitting.cost import needs_small_images, require_feasible
+from aimed_cli.learn.fitting.settings import Settings
+from aimed_cli.wording import counted
+
+
+def prepare(
+    images: str,
+    test_labels: Path | None,
+    settings: Settings,
+    comparing: Comparing,
+    splitting: Splitting,
+    reading: Reading,
+    sizing: Sizing,
+) -> tuple[Experiment, list[Trial]]:
+    metrics = comparing.metric or plan.DEFAULT_METRICS
+    fits = [replace(settings, metric=metric) for metric in metrics]
+    capped = any(map(needs_small_images, fits))
+    options = reading.options(sizing, capped=capped, precision=settings.precision)
+    dataset, test = read_pair(images, splitting.test, options, test_labels)
+    announce(dataset, with_classes=True)
+    train = labelled(dataset)
+    if test:
+        announce(test)
+        require_comparable([dataset, test], None)
+        trials = [train.tested_on(labelled(test, "--test-labels"))]
+        if set(trials[0].test_labels.tolist()).isdisjoint(train.labels.tolist()):
+            raise AimedError(
+                f"No label of {test.source} is a class of {images}. Name the classes alike in both."
+            )
+    elif splitting.train_per_class:
+        trials = train.random_splits(splitting.train_per_class, splitting.repeats, settings.seed)
+    else:
+        trials = train.folds(splitting.folds or DEFAULT_FOLDS, settings.seed)
+
+    preprocessing = dataset.preprocessing if dataset.content is Content.PIXELS else None
+    if preprocessing:
+        for each in fits:
+            require_feasible(each, preprocessing.size, len(trials[0].train))
+    elif set(comparing.metric or ()) - {Metric.EUCLIDEAN}:
+        raise AimedError(f"{images} holds {dataset.content}; --metric needs the original images.")
+    if preprocessing and not comparing.metric and any(map(_has_no_classmates, trials)):
+        console.note("Left out AIMED-W, which needs two training images of one class.")
+        metrics = [metric for metric in metrics if metric is not Metric.AIMED_W]
+    methods = _methods(list(metrics) if preprocessing else [None], comparing)
+    if unused := _unused_options(methods, comparing, splitting):
+        console.note(f"Nothing compared here uses {' or '.join(unused)}.")
+    console.say(f"Comparing {counted(len(methods), 'method')} on {counted(len(trials), 'split')}.")
+    standardize = dataset.content is Content.FEATURES
+    experiment = Experiment(
+        methods, settings, preprocessing, standardize, comparing.k, splitting.repeats
+    )
+    return experiment, trials
+
+
+def _has_no_classmates(trial: Trial) -> bool:
+    return len(set(trial.train_labels.tolist())) == len(trial.train_labels)
+
+
+def _methods(metrics: list[Metric | None], comparing: Comparing) -> list[Method]:
+    classifiers = comparing.classifier or [Classifier.KNN]
+    sweeps = (comparing.pca or [], comparing.sample_ratio or [])
+    asked = plan.planned_methods(metrics, comparing.measure or [], classifiers, *sweeps)
+    methods = dict.fromkeys([*(plan.paper_methods(metrics) if comparing.paper else []), *asked])
+    kept = [
+        method
+        for method in methods
+        if method.measure is not Measure.CHI_SQUARE or method.metric in (None, Metric.EUCLIDEAN)
+    ]
+    why = "Transforms make negative values, so chi-square goes only with --metric euclidean."
+    if not kept:
+        raise UsageError(why)
+    if len(kept) < len(methods):
+        console.note(why)
+    return kept
+
+
+def _unused_options(methods: list[Method], comparing: Comparing, splitting: Splitting) -> list[str]:
+    measures = {method.measure for method in methods}
+    unused = [f"--measure {each}" for each in comparing.measure or () if each not in measures]
+    has_draws = any(method.sample_ratio for method in methods)
+    if comparing.sample_ratio and not has_draws:
+        unused.append("--sample-ratio")
+    if splitting.repeats != DEFAULT_REPEATS and not (has_draws or splitting.train_per_class):
+        unused.append("--repeats")
+    if comparing.k > 1 and all(method.classifier is not Classifier.KNN for method in methods):
+        unused.append("-k")
+    return unused

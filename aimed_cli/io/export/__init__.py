@@ -1,0 +1,1 @@
+"""Exported folders: a file for each image, and a manifest."""

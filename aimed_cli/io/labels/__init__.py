@@ -1,0 +1,1 @@
+"""Labels and groups: from folders, vectors and users' tables."""

@@ -1,0 +1,1 @@
+"""Distance matrices: reading other programs', writing ours, and embedding either."""

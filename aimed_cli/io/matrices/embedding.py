@@ -1,0 +1,75 @@
+"""From a distance matrix in any accepted form to an embedding's file."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from aimed_cli.errors import AimedError
+from aimed_cli.io.array_files import write_npy
+from aimed_cli.io.matrices.reading import UserMatrix, read_matrix
+from aimed_cli.io.sources import is_stage_file
+from aimed_cli.io.stages.distances import read_distances
+from aimed_cli.io.stages.embedding import EmbeddedItems, read_embedding, write_embedding
+from aimed_cli.io.suffixes import suffix_of
+from aimed_cli.io.tables import table_output
+from aimed_cli.learn.did.embedding import Embedding
+
+
+def embed_matrix(path: Path, saturate: bool, all_axes: bool, seed: int) -> EmbeddedItems:
+    matrix, origin = _read(path)
+    rows, columns = matrix.row_names, matrix.column_names
+    if origin[0] and rows != columns:
+        raise AimedError(
+            f"{path} compares two different sets. Embed the matrix of one set, then place the "
+            "other with --reference."
+        )
+    space = Embedding.fit(
+        matrix.values, saturate=saturate, all_axes=all_axes, seed=seed, source=str(path)
+    )
+    names = list(rows or columns or ()) or None
+    return EmbeddedItems(
+        space.coordinates, names or _numbered(matrix), matrix.labels, space, names, *origin
+    )
+
+
+def place_matrix(path: Path, reference_path: Path) -> EmbeddedItems:
+    """Place new items in an earlier embedding, given their distances to its reference set."""
+    reference, (matrix, origin) = read_embedding(reference_path), _read(path)
+    if origin[0] and reference.measure and origin != (reference.measure, reference.fingerprint):
+        raise AimedError(f"{path} and {reference_path} come from different models or measures.")
+    coordinates = reference.space.project(matrix.values, str(path))
+    for found, expected in zip(
+        matrix.column_names or (), reference.reference_names or (), strict=False
+    ):
+        if found.removeprefix("./") != expected.removeprefix("./"):
+            raise AimedError(
+                f"{path} has the column {found!r} where {reference_path} has {expected!r}. Its "
+                "columns must be the embedded items, in the same order."
+            )
+    names = list(matrix.row_names or _numbered(matrix))
+    return replace(reference, coordinates=coordinates, names=names, labels=matrix.labels)
+
+
+def write_items(path: Path, items: EmbeddedItems) -> None:
+    coordinates, suffix = items.coordinates, suffix_of(path)
+    if suffix == ".h5":
+        write_embedding(path, items)
+    elif suffix == ".npy":
+        write_npy(path, coordinates.shape, coordinates.dtype, [coordinates])
+    else:
+        with table_output(path) as table:
+            rows = zip(table.names(items.names), coordinates, strict=True)
+            axes = [f"axis_{axis + 1}" for axis in range(coordinates.shape[1])]
+            table.write(["image", *axes], ([name, *row.tolist()] for name, row in rows))
+
+
+def _read(path: Path) -> tuple[UserMatrix, tuple[str | None, str | None]]:
+    """Return the matrix, and the measure and the model's fingerprint if they are known."""
+    if not is_stage_file(path):
+        return read_matrix(path), (None, None)
+    stored = read_distances(path)
+    matrix = UserMatrix(stored.values, stored.row_names, stored.column_names, stored.row_labels)
+    return matrix, (stored.measure, stored.fingerprint)
+
+
+def _numbered(matrix: UserMatrix) -> list[str]:
+    return list(map(str, range(len(matrix.values))))

@@ -1,0 +1,1 @@
+"""Comparing metrics and classifiers on splits of labelled images."""
