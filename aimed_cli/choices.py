@@ -1,9 +1,12 @@
-"""The named alternatives shared by the command line, the library and the stage files."""
+"""The alternatives and defaults shared by the command line, the library and the stage files."""
 
 from enum import StrEnum
 from typing import NoReturn
 
 from aimed_cli.errors import AimedError
+
+# Tangent distance re-ranks this many of the nearest by Euclidean distance.
+SHORTLIST = 200
 
 
 class Choice(StrEnum):

@@ -8,11 +8,11 @@ from aimed_cli.cli import console
 from aimed_cli.cli.options import Reading, Sizing
 from aimed_cli.compute.device import Array
 from aimed_cli.errors import AimedError, UsageError
-from aimed_cli.io.compared_sets import Comparison, comparison_of, read_pair
+from aimed_cli.io.compared_sets import ComparedSets, compared_sets, read_pair
 from aimed_cli.io.dataset import Content, Dataset
 from aimed_cli.io.images.options import ReadOptions
 from aimed_cli.io.sources import read_pixels
-from aimed_cli.learn.evaluation.splits import Labelled
+from aimed_cli.learn.labelled import Labelled
 from aimed_cli.metric.model import Model
 from aimed_cli.wording import counted, natural_key
 
@@ -46,7 +46,7 @@ def load_model(path: Path) -> Model:
     return load(path)
 
 
-def read_comparison(
+def read_compared_sets(
     images: str,
     against: str | None,
     model_path: Path | None,
@@ -55,7 +55,7 @@ def read_comparison(
     sizing: Sizing,
     *,
     with_classes: bool = False,
-) -> Comparison:
+) -> ComparedSets:
     if model_path and sizing != Sizing():
         raise UsageError(
             "A model has its own --size, --color and --resize; give them to aimed fit."
@@ -75,7 +75,7 @@ def read_comparison(
         console.note("Without --model, pixels are compared as they are.")
     if gallery.content is Content.FEATURES:
         console.note(f"Each feature is standardised by its mean and deviation in {gallery.source}.")
-    return comparison_of(gallery, queries, model)
+    return compared_sets(gallery, queries, model)
 
 
 def labelled(dataset: Dataset, option: str = "--labels") -> Labelled:
@@ -88,7 +88,7 @@ def labelled(dataset: Dataset, option: str = "--labels") -> Labelled:
         console.note(
             f"Left out {counted(unlabelled, 'image')} of {dataset.source} without a label."
         )
-    return Labelled.among(dataset.values, dataset.labels, dataset.groups)
+    return Labelled(dataset.values, dataset.labels, dataset.groups).known()
 
 
 def read_one_image(source: str, model: Model) -> Array:

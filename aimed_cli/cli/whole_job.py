@@ -7,7 +7,7 @@ from aimed_cli.cli.drawing import natural_figure, write_figure
 from aimed_cli.compute.rows import row_size
 from aimed_cli.figures.masks import draw_masks
 from aimed_cli.figures.search import draw_search
-from aimed_cli.io.compared_sets import comparison_of
+from aimed_cli.io.compared_sets import compared_sets
 from aimed_cli.io.dataset import Dataset
 from aimed_cli.io.matrices.writing import write_matrix
 from aimed_cli.io.output import require_disk
@@ -30,8 +30,8 @@ def write_results(path: Path, images: Dataset, model: Model, settings: Settings)
     with results_folder(path) as folder:
         save(model, folder / "model.h5")
         write_transforms(folder / "transformed.h5", images, model)
-        comparison = comparison_of(read_vectors(folder / "transformed.h5"), None, None)
-        write_matrix(folder / "distances.h5", comparison, Measure.EUCLIDEAN)
+        compared = compared_sets(read_vectors(folder / "transformed.h5"), None, None)
+        write_matrix(folder / "distances.h5", compared, Measure.EUCLIDEAN)
         _write_masks(folder, with_rival(model, images.values, settings))
         for name in ("transformed", "distances"):
             write_figure(natural_figure(folder / f"{name}.h5"), folder / f"{name}.png")

@@ -12,8 +12,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aimed_cli.compare.products import CENTRE_ROWS, evenly_spaced, rounding
+from aimed_cli.compare.products import CENTRE_ROWS, rounding
 from aimed_cli.compare.vectors import FLOAT32_SQUARES, Vectors, row_dots
+from aimed_cli.compute.arrays import evenly_spaced
 from aimed_cli.compute.blas import single_threaded_blas
 from aimed_cli.compute.device import Array, array_module
 from aimed_cli.compute.rows import rows_per_block, spans

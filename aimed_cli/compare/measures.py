@@ -1,5 +1,6 @@
 """Each measure, for all pairs of two blocks and for listed pairs."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -173,7 +174,7 @@ def _all_termwise(measure: _Termwise, a: Array, b: Array) -> Array:
     xp, width = array_module(a), a.shape[1]
     pairs = pairs_per_step(a)
     step = min(len(b), pairs)
-    height = min(len(a), -(-pairs // step))
+    height = min(len(a), math.ceil(pairs / step))
     if width < SHORT_ROW:
         b = xp.asfortranarray(b)
         space = xp.empty((2, width, height, step), a.dtype).transpose(0, 2, 3, 1)

@@ -1,5 +1,6 @@
 """Nearest neighbours and neighbours within a radius, over sets of any size."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -7,18 +8,24 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from aimed_cli.choices import Measure
+from aimed_cli.choices import SHORTLIST, Measure
 from aimed_cli.compare import tangent
 from aimed_cli.compare.copies import first_copies, identical_pairs
 from aimed_cli.compare.pairs import PAIR_BYTES, PARTS_HELD, Goal, Pairs, TooManyPairsError
-from aimed_cli.compare.search import Search
+from aimed_cli.compare.search import PartSearch
 from aimed_cli.compare.vectors import Comparison, as_rows, comparison_of
 from aimed_cli.compute.device import Array, on_gpu, to_device
 from aimed_cli.compute.resources import Advance, current, progress, require_memory
-from aimed_cli.compute.rows import BLOCK_BYTES, RESIDENT_SHARE, Rows, rows_per_block, spans, stream
+from aimed_cli.compute.rows import (
+    BLOCK_BYTES,
+    RESIDENT_SHARE,
+    Rows,
+    even_step,
+    rows_per_block,
+    spans,
+    stream,
+)
 from aimed_cli.errors import AimedError, require_count
-
-SHORTLIST = 200
 
 # Fewer queries than this are done soonest if workers share out the gallery, and not the queries.
 MANY_QUERIES = 256
@@ -148,7 +155,7 @@ def _batches(
         try:
             found = _search_gallery(searched, sought, batch, gallery)
         except TooManyPairsError:
-            step = -(-len(batch) // 4)
+            step = math.ceil(len(batch) / 4)
             continue
         if within_set:
             found = found.take(found.queries + start != found.gallery).first(k)
@@ -174,7 +181,7 @@ def _search_gallery(comparison: Comparison, goal: Goal, queries: Array, gallery:
         overhead = len(queries) * part_row_bytes + comparison.least_bytes
         return merged(stream(work, gallery, step, "Searching", overhead), step)
     longest = min(LONGEST_PART, int(2 * RESIDENT_SHARE * current().memory / part_row_bytes) + 1)
-    step = -(-len(gallery) // -(-len(gallery) // longest))
+    step = even_step(len(gallery), longest)
     with progress("Searching", len(queries) * len(gallery)) as advance:
         return merged((work(gallery[span], advance) for span in spans(len(gallery), step)), step)
 
@@ -183,7 +190,7 @@ def _shared_part(comparison: Comparison, goal: Goal, n_queries: int, gallery: Ro
     """Return how many rows of the gallery a worker should take at a time, memory permitting."""
     wanted = max(ROWS_PER_NEIGHBOUR * goal.k, 16 * n_queries)
     if isinstance(gallery, np.ndarray) and gallery.dtype == comparison.dtype:
-        wanted = max(wanted, -(-len(gallery) // current().jobs))  # nothing is copied
+        wanted = max(wanted, math.ceil(len(gallery) / current().jobs))  # nothing is copied
     return max(min(wanted, LONGEST_PART), BLOCK_BYTES // comparison.row_bytes)
 
 
@@ -197,8 +204,8 @@ def _search_part(
     gallery = comparison.load(part)
     kept = first_copies(gallery, goal.k) if goal.k and len(queries) >= MANY_QUERIES else None
     if kept is None:
-        return Search(comparison, goal, gallery).run(comparison.load(queries), advance)
-    found = Search(comparison, goal, gallery[to_device(kept)]).run(
+        return PartSearch(comparison, goal, gallery).run(comparison.load(queries), advance)
+    found = PartSearch(comparison, goal, gallery[to_device(kept)]).run(
         comparison.load(queries), advance
     )
     return found._replace(gallery=kept[found.gallery])

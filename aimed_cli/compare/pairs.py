@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aimed_cli.compute.arrays import ranks
 from aimed_cli.compute.device import Array
 
 # Two indices and a distance, with the copies made in finding and sorting them.
@@ -44,11 +45,6 @@ class Pairs(NamedTuple):
     def first(self, k: int) -> Pairs:
         """Keep `k` of the sorted pairs for each query, or all if `k` is 0."""
         return self.take(ranks(self.queries) < k) if k else self
-
-
-def ranks(ordered: Array) -> Array:
-    """Return how many equal values stand before each one of a sorted array."""
-    return np.arange(len(ordered)) - np.searchsorted(ordered, ordered)
 
 
 class TooManyPairsError(Exception):

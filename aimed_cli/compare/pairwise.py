@@ -9,7 +9,7 @@ from aimed_cli.compare.tiles import Cell, Grid, tile_shape
 from aimed_cli.compare.vectors import as_rows, comparison_of
 from aimed_cli.compute.device import Array
 from aimed_cli.compute.resources import current, require_memory
-from aimed_cli.compute.rows import RESIDENT_SHARE, Rows, Spool
+from aimed_cli.compute.rows import RESIDENT_SHARE, Rows, Spool, even_step
 
 # The strip being filled, and the one before it that the caller may still hold.
 STRIPS_HELD = 2
@@ -71,19 +71,11 @@ def _grid(a: Rows | ArrayLike, b: Rows | ArrayLike | None, measure: str, in_stri
         strip_row_bytes = STRIPS_HELD * len(columns) * comparison.dtype.itemsize
         most_rows = min(most_rows, int(RESIDENT_SHARE * current().memory / strip_row_bytes) + 1)
     height, width = tile_shape(comparison, most_rows, len(columns))
+    # Odd sides, since transposing a tile is several times slower if its side is a power of two.
+    height = even_step(len(rows), height) | 1
+    width = even_step(len(columns), width) | 1
     symmetric = b is None or b is a
-    return Grid(
-        comparison, rows, columns, symmetric, _even(len(rows), height), _even(len(columns), width)
-    )
-
-
-def _even(count: int, most: int) -> int:
-    """Return a step of about `most` or less that cuts `count` into like parts.
-
-    It is odd, since transposing a tile is several times slower if its side is a power of two.
-    """
-    parts = -(-count // most)
-    return -(-count // parts) | 1
+    return Grid(comparison, rows, columns, symmetric, height, width)
 
 
 def _strips(tiles: Iterator[tuple[Cell, Array]], n_columns: int) -> Iterator[Array]:

@@ -5,12 +5,14 @@ their distance. So the vectors are centred, and pairs that are still too close f
 are computed again.
 """
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
 
 from aimed_cli.compare.vectors import longest_chain, row_dots
+from aimed_cli.compute.arrays import evenly_spaced
 from aimed_cli.compute.device import Array, array_module, to_device, to_host
 from aimed_cli.compute.rows import rows_per_block, spans
 
@@ -47,11 +49,6 @@ def unbuffered() -> Iterator[None]:
     with np.errstate():
         np.setbufsize(256)
         yield
-
-
-def evenly_spaced(values: Array, count: int) -> Array:
-    """Return at most `count` rows from all over `values`."""
-    return values[:: -(-len(values) // count)]
 
 
 def pairs_per_step(values: Array) -> int:
@@ -105,7 +102,7 @@ def _direct_squares(a: Array, b: Array) -> Array:
     if len(a) > len(b):
         return _direct_squares(b, a).T
     squares: Array = array_module(a).empty((len(a), len(b)), a.dtype)
-    for span in spans(len(b), -(-pairs_per_step(a) // len(a))):
+    for span in spans(len(b), math.ceil(pairs_per_step(a) / len(a))):
         differences = b[span] - a[:, None]
         squares[:, span] = row_dots(differences, differences)
     return squares

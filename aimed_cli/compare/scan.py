@@ -4,6 +4,7 @@ They are computed a tile at a time. Each tile's rows are dealt into groups, and 
 bound is noted while the tile is in the cache. Most groups need never be looked at again.
 """
 
+import math
 import threading
 
 import numpy as np
@@ -26,8 +27,8 @@ class Scan:
         self._xp = xp = array_module(queries)
         self._query_terms, self._n_seeds = bounds.query_terms[span], n_seeds
         n_groups = min(max(GROUPS, GROUPS_PER_SEED * n_seeds), n_rows)
-        n_tiles = -(-n_rows // (n_groups * GROUP_SIZE))
-        group_size = -(-n_rows // (n_groups * n_tiles))
+        n_tiles = math.ceil(n_rows / (n_groups * GROUP_SIZE))
+        group_size = math.ceil(n_rows / (n_groups * n_tiles))
 
         # Fresh memory of this size would cost as much as a fifth of the product.
         size = n_tiles * group_size * n_groups * len(queries)

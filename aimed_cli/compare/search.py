@@ -1,5 +1,6 @@
 """The exact search of one part of a gallery: rule out what can be, and measure the rest."""
 
+import math
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -44,7 +45,7 @@ LARGEST_BOUNDED = 1e18
 
 
 @dataclass(frozen=True)
-class Search:
+class PartSearch:
     comparison: Comparison
     goal: Goal
     gallery: Vectors
@@ -99,8 +100,8 @@ class Search:
         )
         shared = not (on_gpu() or (by_product and n_queries < FEWEST_QUERIES))
         threads = current().jobs if shared else 1
-        rounds = -(-n_queries // (step * threads))
-        return spans(n_queries, -(-n_queries // (rounds * threads)))
+        rounds = math.ceil(n_queries / (step * threads))
+        return spans(n_queries, math.ceil(n_queries / (rounds * threads)))
 
     def _by_bounds(self, queries: Vectors, scan: Scan) -> Pairs:
         xp, k = array_module(queries.values), self.goal.k

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aimed_cli.compare.pairs import Pairs, ranks
+from aimed_cli.compare.pairs import Pairs
 from aimed_cli.compare.vectors import Comparison
+from aimed_cli.compute.arrays import ranks
 from aimed_cli.compute.device import Array
 from aimed_cli.compute.rows import Rows, rows_per_block, spans
 from aimed_cli.compute.workers import map_threads
@@ -48,7 +49,7 @@ def frames(images: Array, image_shape: tuple[int, ...]) -> Frames:
         # The second pass removes the rounding of the first.
         rows[span, :-1] = _orthonormal(_orthonormal(tangents))
 
-    list(map_threads(fill, spans(count, -(-CACHED_PIXELS // width))))
+    list(map_threads(fill, spans(count, math.ceil(CACHED_PIXELS / width))))
     return Frames(rows, np.vecdot(rows[:, :-1], rows[:, -1:]))
 
 

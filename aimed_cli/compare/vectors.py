@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from aimed_cli.choices import Measure
+from aimed_cli.compute.arrays import float_type
 from aimed_cli.compute.device import Array, array_module, to_device
 from aimed_cli.compute.resources import require_memory
 from aimed_cli.compute.rows import LazyRows, Rows, row_size
@@ -127,12 +128,6 @@ def comparison_of(a: Rows, b: Rows, measure: str = Measure.EUCLIDEAN) -> Compari
     job = f"Comparing two rows of {comparison.width:,} values"
     require_memory(comparison.least_bytes, job, "Use a smaller --size")
     return comparison
-
-
-def float_type(*sets: Rows) -> np.dtype[Any]:
-    """Return float32 if it holds every value of these sets' types, and else float64."""
-    narrow = all(np.can_cast(rows.dtype, np.float32) for rows in sets)
-    return np.dtype(np.float32 if narrow else np.float64)
 
 
 def row_dots(a: Array, b: Array) -> Array:

@@ -109,6 +109,11 @@ def spans(count: int, step: int) -> list[slice]:
     return [slice(start, min(start + step, count)) for start in range(0, count, step)]
 
 
+def even_step(count: int, most: int) -> int:
+    """Return the least step that cuts `count` into as few parts as a step of `most` would."""
+    return math.ceil(count / math.ceil(count / most))
+
+
 def rows_per_block(bytes_per_row: float, at_least: int = 1) -> int:
     """Return how many rows to take at a time, given all the working bytes that one row needs.
 

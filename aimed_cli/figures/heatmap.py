@@ -11,6 +11,7 @@ from matplotlib.axis import Axis
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
 
+from aimed_cli.compute.arrays import float_type
 from aimed_cli.compute.device import Array
 from aimed_cli.compute.rows import Rows, row_size, rows_per_block, stream
 from aimed_cli.figures.style import (
@@ -141,7 +142,7 @@ def _block_means(matrix: Rows, rows: Side, columns: Side) -> Array:
 
 def _column_sums(order: Array | None, starts: Array, block: Array) -> Array:
     ordered = block if order is None else block.take(order, axis=1)
-    return np.add.reduceat(ordered, starts, axis=1, dtype=np.result_type(block, np.float32))
+    return np.add.reduceat(ordered, starts, axis=1, dtype=float_type(block))
 
 
 def _label_side(axes: Axes, side: Side, *, upright: bool) -> None:

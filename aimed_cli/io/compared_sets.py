@@ -13,13 +13,13 @@ from aimed_cli.io.dataset import Content, Dataset
 from aimed_cli.io.images.options import ReadOptions
 from aimed_cli.io.labels.assign import relabel
 from aimed_cli.io.sources import read_set
-from aimed_cli.learn.vectors import Vectors, standardized, vectors_of, with_twins_unified
+from aimed_cli.learn.vectors import VectorSet, standardized, vectors_of, with_twins_unified
 from aimed_cli.metric.model import Model
 from aimed_cli.metric.preprocessing import Preprocessing
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ComparedSets:
     """The sets as they were read, and their vectors. A set alone has no `gallery_vectors`."""
 
     queries: Dataset
@@ -68,7 +68,7 @@ def read_pair(
     return first, second
 
 
-def comparison_of(gallery: Dataset, queries: Dataset | None, model: Model | None) -> Comparison:
+def compared_sets(gallery: Dataset, queries: Dataset | None, model: Model | None) -> ComparedSets:
     sets = [gallery] if queries is None else [gallery, queries]
     require_comparable(sets, model)
     if gallery.content is Content.FEATURES:
@@ -77,7 +77,7 @@ def comparison_of(gallery: Dataset, queries: Dataset | None, model: Model | None
         vectors = with_twins_unified([_vectors(dataset, model) for dataset in sets])
     maker = model or gallery
     against = vectors[0] if queries else None
-    return Comparison(
+    return ComparedSets(
         queries or gallery, gallery, vectors[-1], against, maker.metric, maker.fingerprint
     )
 
@@ -112,9 +112,9 @@ def require_made_by(dataset: Dataset, model: Model) -> None:
         )
 
 
-def _vectors(dataset: Dataset, model: Model | None) -> Vectors:
+def _vectors(dataset: Dataset, model: Model | None) -> VectorSet:
     if dataset.content is Content.TRANSFORMED:
-        return Vectors(dataset.values, dataset.digests)
+        return VectorSet(dataset.values, dataset.digests)
     return vectors_of(dataset.values, model)
 
 

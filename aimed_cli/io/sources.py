@@ -10,8 +10,8 @@ from aimed_cli.compute.rows import Rows
 from aimed_cli.errors import AimedError
 from aimed_cli.io.array_files import open_array, origin_of, row_names
 from aimed_cli.io.dataset import Content, Dataset
-from aimed_cli.io.images import reader
 from aimed_cli.io.images.options import ReadOptions
+from aimed_cli.io.images.reader import read_image_set
 from aimed_cli.io.labels.assign import relabel
 from aimed_cli.io.suffixes import suffix_of
 from aimed_cli.metric.model import Model
@@ -37,7 +37,7 @@ def read_set(
         return relabel(read_vectors(path), options)
     if path.is_file() and (origin := origin_of(path)):
         return relabel(as_transformed(path, open_array(path), *origin), options)
-    return reader.read_images(source, options, like)
+    return read_image_set(source, options, like)
 
 
 def as_transformed(path: Path, values: Rows, metric: str, fingerprint: str) -> Dataset:

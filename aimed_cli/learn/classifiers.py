@@ -13,6 +13,7 @@ from aimed_cli.compare.vectors import as_rows, comparison_of
 from aimed_cli.compute.device import Array
 from aimed_cli.compute.rows import Rows
 from aimed_cli.errors import AimedError, require_count
+from aimed_cli.learn.labelled import one_each
 from aimed_cli.learn.pca import principal_axes
 from aimed_cli.wording import counted
 
@@ -69,8 +70,10 @@ def classify(
     train, queries = as_rows(train, "the training set"), as_rows(queries, "the queries")
     comparison_of(train, queries, measure)
     require_count("k", k)
-    names, classes = np.unique(_one_each(labels, "label", train), return_inverse=True)
-    groups = None if groups is None else _one_each(groups, "group", train)
+    names, classes = np.unique(
+        one_each(np.asarray(labels), "label", len(train)), return_inverse=True
+    )
+    groups = None if groups is None else one_each(np.asarray(groups), "group", len(train))
 
     start = perf_counter()
     axes = None if pca is None else principal_axes(train, pca)
@@ -119,16 +122,6 @@ def check_choices(
         raise AimedError(f"The {classifier} classifier gives no probabilities; did does.")
 
 
-def _one_each(values: ArrayLike, noun: str, train: Rows) -> Array:
-    array = np.asarray(values)
-    if array.shape != (len(train),):
-        raise AimedError(
-            f"Expected a {noun} for each of {counted(len(train), 'training image')}, but the "
-            f"{noun}s have shape {array.shape}."
-        )
-    return array
-
-
 def _fit_knn(train: Rows, classes: Array, measure: Measure, k: int) -> _Fitted:
     def predict(queries: Rows) -> tuple[Array, None]:
         return majority(classes[nearest_neighbors(queries, train, k, measure)[1]]), None
@@ -145,17 +138,21 @@ def _fit_svm(train: Rows, classes: Array, seed: int, groups: Array | None) -> _F
     from aimed_cli.learn import svm
 
     svm.require_room(train, classes)
-    setting, error = svm.tune(train, classes, seed, groups)
-    machine = svm.train(train, classes, setting, seed)
+    parameters, error = svm.tune(train, classes, seed, groups)
+    machine = svm.train(train, classes, parameters, seed)
     n_vectors = len(machine.vectors)
-    details: Details = {"C": setting.penalty, "gamma": setting.gamma, "support_vectors": n_vectors}
+    details: Details = {
+        "C": parameters.penalty,
+        "gamma": parameters.gamma,
+        "support_vectors": n_vectors,
+    }
     how = "too few images or groups to cross-validate them"
     if error is not None:
         details["cv_error"], how = error, f"cross-validated error {error:.2%}"
         if len(train) > svm.MOST_TUNING_ROWS or classes.max() >= svm.MOST_TUNING_CLASSES:
             how += " on a sample"
     note = (
-        f"The SVM has C = {setting.penalty:g} and γ = {setting.gamma:.3g} ({how}), and "
+        f"The SVM has C = {parameters.penalty:g} and γ = {parameters.gamma:.3g} ({how}), and "
         f"{counted(n_vectors, 'support vector')}."
     )
     return _Fitted(lambda queries: (machine.predict(queries), None), details, (note,))

@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from aimed_cli.compute.arrays import codes_of, members_of, ranks
 from aimed_cli.compute.device import Array
 from aimed_cli.errors import AimedError
 from aimed_cli.wording import counted
 
-Split = tuple[Array, Array]  # training and held-out images
+Fold = tuple[Array, Array]  # the indices of the training images, and of those held out
 
 # A subsample takes images of a class this many at a time, so that each keeps some classmates
 # even when there are more classes than places.
@@ -15,7 +16,7 @@ CLASSMATES = 6
 
 def stratified_folds(
     labels: Array, n_folds: int, seed: int = 0, groups: Array | None = None
-) -> list[Split]:
+) -> list[Fold]:
     """Return splits that hold out each image once, and an even share of each class.
 
     No one of the `groups` is on both sides of a split.
@@ -38,7 +39,7 @@ def stratified_folds(
     return [_split(fold_of != fold) for fold in range(n_folds)]
 
 
-def per_class_split(labels: Array, train_per_class: int, seed: int = 0) -> Split:
+def per_class_split(labels: Array, train_per_class: int, seed: int = 0) -> Fold:
     """Return a split that trains on this many images of each class, or all of a smaller one."""
     return _split(_ranks_in_class(codes_of(labels), np.random.default_rng(seed)) < train_per_class)
 
@@ -53,26 +54,21 @@ def stratified_sample(labels: Array, count: int, seed: int = 0) -> Array:
     return np.sort(np.argsort(turn, kind="stable")[:count])
 
 
-def codes_of(values: Array) -> Array:
-    """Return the numbers 0, 1, 2 and so on in place of the distinct values."""
-    return np.unique(values, return_inverse=True)[1]
-
-
-def _split(is_train: Array) -> Split:
+def _split(is_train: Array) -> Fold:
     return np.flatnonzero(is_train), np.flatnonzero(~is_train)
 
 
 def _ranks_in_class(classes: Array, random: np.random.Generator) -> Array:
     order = np.lexsort((random.random(len(classes)), classes))
-    ranks = np.empty(len(classes), int)
-    ranks[order] = np.arange(len(classes)) - np.searchsorted(classes[order], classes[order])
-    return ranks
+    in_class = np.empty(len(classes), int)
+    in_class[order] = ranks(classes[order])
+    return in_class
 
 
 def _deal_groups(classes: Array, groups: Array, n_folds: int, random: np.random.Generator) -> Array:
     """Give each group, largest first, to the fold that has the least of its classes so far."""
     sizes = np.bincount(groups)
-    members = np.split(classes[np.argsort(groups, kind="stable")], np.cumsum(sizes)[:-1])
+    members = [classes[images] for images in members_of(groups)]
     held = np.zeros((n_folds, classes.max() + 1))
     totals, fold_of = np.zeros(n_folds), np.empty(len(sizes), int)
     for group in np.lexsort((random.random(len(sizes)), -sizes)):

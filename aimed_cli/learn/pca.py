@@ -5,8 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from aimed_cli.compare.products import CENTRE_ROWS, evenly_spaced
-from aimed_cli.compare.vectors import Comparison, as_rows, comparison_of, float_type
+from aimed_cli.compare.products import CENTRE_ROWS
+from aimed_cli.compare.vectors import Comparison, as_rows, comparison_of
+from aimed_cli.compute.arrays import evenly_spaced, float_type
 from aimed_cli.compute.device import Array, to_device, to_host
 from aimed_cli.compute.linalg import SMALL_ORDER, eigen
 from aimed_cli.compute.resources import require_memory

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from aimed_cli.compute.arrays import float_type
 from aimed_cli.compute.device import Array
 from aimed_cli.compute.rows import Rows, row_size, rows_per_block, stream
 from aimed_cli.errors import AimedError
@@ -33,16 +34,12 @@ class Standardizer:
             mean += gap * share
             count += added
         deviation = np.sqrt(scatter / count)
-        rounding = ROUNDING_UNITS * np.finfo(_float_type(reference)).eps * np.abs(mean)
+        rounding = ROUNDING_UNITS * np.finfo(float_type(reference)).eps * np.abs(mean)
         return cls(mean, np.where(deviation > rounding, deviation, 1.0))
 
     def apply(self, block: Array) -> Array:
         """Return standardised rows, as float32 if that holds the type of `block`."""
-        return np.asarray((block - self.mean) / self.deviation, _float_type(block))
-
-
-def _float_type(rows: Rows) -> np.dtype[np.floating]:
-    return np.result_type(rows.dtype, np.float32)
+        return np.asarray((block - self.mean) / self.deviation, float_type(block))
 
 
 def _moments(block: Array) -> tuple[int, Array, Array]:

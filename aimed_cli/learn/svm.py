@@ -15,13 +15,13 @@ from itertools import combinations
 import numpy as np
 from sklearn.svm import SVC
 
-from aimed_cli.compare.pairs import ranks
 from aimed_cli.compare.pairwise import distance_strips, pairwise_distances
+from aimed_cli.compute.arrays import codes_of, ranks
 from aimed_cli.compute.device import Array
 from aimed_cli.compute.resources import current, progress, require_memory
 from aimed_cli.compute.rows import Rows, row_bytes, rows_per_block, spans
 from aimed_cli.compute.workers import map_threads
-from aimed_cli.learn.folds import codes_of, stratified_folds, stratified_sample
+from aimed_cli.learn.folds import stratified_folds, stratified_sample
 
 # γ is tried at these multiples of one over the mean squared distance, the more usual first.
 GAMMA_FACTORS = (2, 1, 4, 1 / 4, 8, 1 / 16)
@@ -70,21 +70,21 @@ class Contests:
 
 
 @dataclass(frozen=True)
-class Setting:
+class Parameters:
     penalty: float  # C
     gamma: float
 
 
 @dataclass(frozen=True)
 class Machine:
-    setting: Setting
+    parameters: Parameters
     contests: Contests
     vectors: Array
 
     def predict(self, queries: Rows) -> Array:
         def block_winners(span: slice) -> Array:
             strips = distance_strips(queries[span], self.vectors)
-            kernels = (_kernel(strip, self.setting.gamma) for strip in strips)
+            kernels = (_kernel(strip, self.parameters.gamma) for strip in strips)
             return np.concatenate([self.contests.winners(kernel) for kernel in kernels])
 
         step = rows_per_block(row_bytes(queries) + KERNEL_BYTES * len(self.vectors), at_least=500)
@@ -102,10 +102,10 @@ def require_room(rows: Rows, classes: Array) -> None:
 
 def tune(
     rows: Rows, classes: Array, seed: int, groups: Array | None
-) -> tuple[Setting, float | None]:
+) -> tuple[Parameters, float | None]:
     """Return the first C and γ within a standard error of the best, and their error in the folds.
 
-    If there are too few rows to tell, return the first setting and None.
+    If there are too few rows to tell, return the usual ones and None.
     """
     sample = _tuning_sample(classes, seed)
     distances = pairwise_distances(rows[sample])
@@ -115,13 +115,13 @@ def tune(
     folds = stratified_folds(classes, n_folds, seed, groups) if n_folds > 1 else []
     folds = [fold for fold in folds if len(np.unique(classes[fold[0]])) > 1]
     if not folds or np.bincount(classes).max() == 1:
-        return Setting(PENALTIES[0], GAMMA_FACTORS[0] * unit), None
+        return Parameters(PENALTIES[0], GAMMA_FACTORS[0] * unit), None
 
     errors = np.zeros((len(GAMMA_FACTORS), len(PENALTIES)))
     with progress("Choosing C and γ", len(folds) * len(GAMMA_FACTORS)) as advance, _quietly():
-        for train, held in folds:
-            parts = distances[train][:, train], distances[held][:, train]
-            count = partial(_count_errors, *parts, classes[train], classes[held])
+        for kept, held in folds:
+            among_kept, to_held = distances[kept][:, kept], distances[held][:, kept]
+            count = partial(_count_errors, among_kept, to_held, classes[kept], classes[held])
             gammas = [factor * unit for factor in GAMMA_FACTORS]
             for total, found in zip(errors, map_threads(count, gammas), strict=True):
                 total += found
@@ -129,10 +129,10 @@ def tune(
     # The count's own noise is about its root. Within that, the more usual setting is safer.
     row, column = np.argwhere(errors <= errors.min() + np.sqrt(errors.min()))[0]
     error = float(errors[row, column]) / sum(len(held) for _, held in folds)
-    return Setting(PENALTIES[column], GAMMA_FACTORS[row] * unit), error
+    return Parameters(PENALTIES[column], GAMMA_FACTORS[row] * unit), error
 
 
-def train(rows: Rows, classes: Array, setting: Setting, seed: int = 0) -> Machine:
+def train(rows: Rows, classes: Array, parameters: Parameters, seed: int = 0) -> Machine:
     """Fit a machine to `rows`, whose `classes` are numbered from 0."""
     sizes = np.bincount(classes)
     bundle_of = codes_of((np.cumsum(sizes) - sizes) // BUNDLE_ROWS)[classes]
@@ -141,7 +141,7 @@ def train(rows: Rows, classes: Array, setting: Setting, seed: int = 0) -> Machin
 
     def solve_bundles(pair: tuple[int, int]) -> tuple[Array, Contests]:
         members = order[np.isin(bundle_of[order], pair)]
-        return members, _solve_in_rounds(rows[members], codes_of(classes[members]), setting)
+        return members, _solve_in_rounds(rows[members], codes_of(classes[members]), parameters)
 
     weights, biases = np.zeros((len(rows), len(sizes))), np.zeros((len(sizes),) * 2)
     with progress("Training the SVM", len(bundles)) as advance, _quietly():
@@ -153,7 +153,7 @@ def train(rows: Rows, classes: Array, setting: Setting, seed: int = 0) -> Machin
             advance(1)
     support = order[weights[order].any(axis=1)]
     contests = Contests(support, classes[support], weights[support], biases)
-    return Machine(setting, contests, rows[support])
+    return Machine(parameters, contests, rows[support])
 
 
 def _quietly() -> warnings.catch_warnings[None]:
@@ -193,14 +193,14 @@ def _count_errors(
     return [errors[penalty] for penalty in PENALTIES]
 
 
-def _solve_in_rounds(rows: Array, classes: Array, setting: Setting) -> Contests:
+def _solve_in_rounds(rows: Array, classes: Array, parameters: Parameters) -> Contests:
     """Solve for `rows`, which are sorted by class and otherwise shuffled."""
     working = ranks(classes) < FIRST_ROWS
     while True:
         inside, outside = np.flatnonzero(working), np.flatnonzero(~working)
-        solved = _solve_rows(rows[inside], classes[inside], setting)
+        solved = _solve_rows(rows[inside], classes[inside], parameters)
         solved = Contests(inside[solved.support], solved.classes, solved.weights, solved.biases)
-        least = _least_margins(rows, classes, outside, solved, setting.gamma)
+        least = _least_margins(rows, classes, outside, solved, parameters.gamma)
         n_violators = int(np.count_nonzero(least < 1 - TOLERANCE))
         if not n_violators:
             return solved
@@ -223,11 +223,11 @@ def _least_margins(
     return least
 
 
-def _solve_rows(rows: Array, classes: Array, setting: Setting) -> Contests:
+def _solve_rows(rows: Array, classes: Array, parameters: Parameters) -> Contests:
     if KERNEL_BYTES * len(rows) ** 2 < current().memory / 2:
-        kernel = _kernel(pairwise_distances(rows), setting.gamma)
-        return _solve(SVC(C=setting.penalty, kernel="precomputed"), kernel, classes)
-    solver = SVC(C=setting.penalty, gamma=setting.gamma, cache_size=current().memory / 2**21)
+        kernel = _kernel(pairwise_distances(rows), parameters.gamma)
+        return _solve(SVC(C=parameters.penalty, kernel="precomputed"), kernel, classes)
+    solver = SVC(C=parameters.penalty, gamma=parameters.gamma, cache_size=current().memory / 2**21)
     return _solve(solver, rows.reshape(len(rows), -1), classes)
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aimed_cli.compute.arrays import float_type
 from aimed_cli.compute.device import Array
 from aimed_cli.compute.rows import Rows, collect, row_size, rows_per_block, stream
 from aimed_cli.learn.standardize import Standardizer
@@ -14,18 +15,18 @@ from aimed_cli.metric.preprocessing import as_unit
 from aimed_cli.metric.twins import unify
 
 
-class Vectors(NamedTuple):
+class VectorSet(NamedTuple):
     rows: Rows
     digests: Array | None  # of the original images, if rounding may have parted twins
 
 
-def vectors_of(pixels: Rows, model: Model | None) -> Vectors:
+def vectors_of(pixels: Rows, model: Model | None) -> VectorSet:
     """Return prepared pixels after the model's transform or, without one, as gray levels."""
     if model is None:
         if pixels.dtype.kind == "f" and isinstance(pixels, np.ndarray):
-            return Vectors(pixels, None)
-        dtype = np.result_type(pixels.dtype, np.float32)
-        return Vectors(_mapped(partial(as_unit, dtype=dtype), pixels, "Reading"), None)
+            return VectorSet(pixels, None)
+        dtype = float_type(pixels)
+        return VectorSet(_mapped(partial(as_unit, dtype=dtype), pixels, "Reading"), None)
     digests = []
 
     def transformed() -> Iterator[Array]:
@@ -33,10 +34,10 @@ def vectors_of(pixels: Rows, model: Model | None) -> Vectors:
             digests.append(block_digests)
             yield block
 
-    return Vectors(collect(transformed(), pixels.shape, model.dtype), np.concatenate(digests))
+    return VectorSet(collect(transformed(), pixels.shape, model.dtype), np.concatenate(digests))
 
 
-def with_twins_unified(sets: list[Vectors]) -> list[Rows]:
+def with_twins_unified(sets: list[VectorSet]) -> list[Rows]:
     """Make identical images identical vectors, within each set and with the first set."""
     unified: list[Rows] = []
     for rows, digests in sets:
@@ -56,4 +57,4 @@ def standardized(sets: list[Rows]) -> list[Rows]:
 
 def _mapped(function: Callable[[Array], Array], rows: Rows, description: str) -> Rows:
     blocks = stream(function, rows, rows_per_block(16 * row_size(rows)), description)
-    return collect(blocks, rows.shape, np.result_type(rows.dtype, np.float32))
+    return collect(blocks, rows.shape, float_type(rows))

@@ -11,7 +11,7 @@ from aimed_cli.compute.device import Array, array_module, to_device, to_host
 from aimed_cli.compute.linalg import eigen
 from aimed_cli.compute.rows import rows_per_block, spans
 from aimed_cli.compute.workers import map_threads
-from aimed_cli.metric.subspace import Span
+from aimed_cli.metric.subspace import Subspace
 
 NEIGHBOURS = 3
 
@@ -31,8 +31,8 @@ ROWS_PER_PRODUCT = 256
 class Scatter:
     mean: Array  # shaped as one image's planes
     weights: Array  # likewise
-    span: Span  # of the centred and weighted images
-    axes: Array  # S_w's eigenvectors in the span's coordinates, as columns
+    subspace: Subspace  # of the centred and weighted images
+    axes: Array  # S_w's eigenvectors in the subspace's coordinates, as columns
     within: Array  # S_w's eigenvalues, over their mean
     between: Array  # S_b, along those axes
 
@@ -53,14 +53,15 @@ class Scatter:
         )
         planes *= weights
 
-        span = Span.of(vectors)
-        within, between = totals = xp.zeros((2, *[span.coordinates.shape[1]] * 2), planes.dtype)
+        subspace = Subspace.of(vectors)
+        n_axes = subspace.coordinates.shape[1]
+        within, between = totals = xp.zeros((2, n_axes, n_axes), planes.dtype)
         for total, pairs in zip(totals, neighbours, strict=True):
-            for block in _differences(span.coordinates, pairs, 8 * ROWS_PER_PRODUCT):
+            for block in _differences(subspace.coordinates, pairs, 8 * ROWS_PER_PRODUCT):
                 total += block.T @ block
         variances, axes = (part.astype(planes.dtype) for part in eigen(within))
         variances /= float(variances.sum()) / n_values or 1
-        return cls(mean, weights, span, axes, variances, axes.T @ between @ axes)
+        return cls(mean, weights, subspace, axes, variances, axes.T @ between @ axes)
 
     def damping(self, ridge: float) -> Array:
         """Return the gain of (I + S_w / λs)^(−½) on each axis."""

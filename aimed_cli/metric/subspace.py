@@ -17,7 +17,7 @@ COLUMNS_PER_PRODUCT = 1_024
 
 
 @dataclass(frozen=True)
-class Span:
+class Subspace:
     """Vectors in coordinates that keep their lengths and angles, and are no more than they."""
 
     vectors: Array
@@ -25,7 +25,7 @@ class Span:
     factor: Array | None  # Cholesky's, of the Gram matrix; None if the vectors are short already
 
     @classmethod
-    def of(cls, vectors: Array) -> Span:
+    def of(cls, vectors: Array) -> Subspace:
         xp, (count, length) = array_module(vectors), vectors.shape
         if count >= length:
             return cls(vectors, vectors, None)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from aimed_cli.compute.arrays import float_type
 from aimed_cli.compute.device import Array, to_device, to_host
 from aimed_cli.compute.rows import row_size, rows_per_block, spans
 from aimed_cli.compute.workers import map_threads
@@ -40,7 +41,7 @@ def imed_transform(volume: ArrayLike, sigma: float | Sequence[float] = 1.0) -> A
     order = sorted(range(array.ndim), key=lambda axis: bool(widths[axis]))  # smoothed axes last
     moved = array.transpose(order)
     stack = moved.reshape(-1, *moved.shape[-len(smoothed) :])
-    result = np.empty(stack.shape, np.result_type(array.dtype, np.float32))
+    result = np.empty(stack.shape, float_type(array))
 
     def fill(span: slice) -> None:
         if array.dtype.kind == "f" and not np.isfinite(stack[span]).all():

@@ -11,7 +11,7 @@ from aimed_cli.choices import ImageFormat
 from aimed_cli.compute.rows import rows_per_block, spans
 from aimed_cli.io.export.folder import export_folder
 from aimed_cli.io.images.options import ReadOptions
-from aimed_cli.io.images.reader import read_images
+from aimed_cli.io.images.reader import read_image_set
 from benchmarks.data import made_up_images
 from benchmarks.harness import Race, case
 from benchmarks.peers import imageio_loop
@@ -21,7 +21,7 @@ PEER = "imageio and scikit-image"
 
 def reading(folder, size=None):
     return Race(
-        lambda: read_images(folder, ReadOptions(size=size)),
+        lambda: read_image_set(folder, ReadOptions(size=size)),
         {PEER: lambda: imageio_loop.read_folder(folder, size)},
     )
 
@@ -42,7 +42,7 @@ def photos(data, count, height, width):
 
 
 def exporting(data, folder):
-    dataset = read_images(folder)
+    dataset = read_image_set(folder)
     images = gaussian_filter(dataset.values[:] / np.float32(255), 1, axes=(1, 2))
     digests = np.arange(len(images), dtype=np.uint64)
     # Removed when the race is over, so that neither side is timed deleting files.

@@ -108,7 +108,7 @@ def test_working_sets_and_bundles_reach_libsvms_solution(monkeypatch, n_classes,
     monkeypatch.setattr(svm, "BUNDLE_ROWS", 100)
     (train, labels), (queries, _) = blobs(360, n_classes), blobs(100, n_classes, seed=1)
     with using(memory=memory):
-        machine = svm.train(train, labels, svm.Setting(penalty=10, gamma=0.2))
+        machine = svm.train(train, labels, svm.Parameters(penalty=10, gamma=0.2))
         predicted = machine.predict(queries)
     oracle = SVC(C=10, gamma=0.2, decision_function_shape="ovo").fit(train, labels)
     kernel = np.exp(-0.2 * ((queries[:, None] - machine.vectors) ** 2).sum(axis=2))

@@ -7,12 +7,13 @@ from scipy.spatial.distance import cdist, pdist
 import aimed_cli
 from aimed_cli import AimedError
 from aimed_cli.choices import Metric
-from aimed_cli.learn.fitting.sample import Labelled
+from aimed_cli.learn.fitting.sample import Sample
 from aimed_cli.learn.fitting.tuning import kernels
 from aimed_cli.learn.fitting.tuning.trials import Trial, best_of
 from aimed_cli.learn.fitting.tuning.validation import Validation
 from aimed_cli.learn.fitting.tuning.whitened import trials_at
-from aimed_cli.learn.fitting.whitening import Recipe, fit_whitening
+from aimed_cli.learn.fitting.whitening import WhiteningRecipe, fit_whitening
+from aimed_cli.learn.labelled import Labelled
 from tests import oracles
 from tests.oracles import smooth_images
 
@@ -64,9 +65,9 @@ def test_the_table_holds_the_errors_of_the_papers_equations(metric, shape, group
 
 def test_each_fold_of_aimed_w_is_a_fit_to_the_other_folds():
     images, labels = smooth_images(24, (6, 5)), (np.arange(24) % 3).astype(str)
-    validation = Validation(Labelled(images, labels, None).sample(24, 0), 0, refits=True)
+    validation = Validation(Sample.of(Labelled(images, labels, None), 24, 0), 0, refits=True)
     judges, base = validation.folds(), aimed_cli.fit(images, None, "imed", 1)
-    for trial in trials_at(validation.sample, judges, (1, 1), Recipe(0.5, 0.6))[::5]:
+    for trial in trials_at(validation.sample, judges, (1, 1), WhiteningRecipe(0.5, 0.6))[::5]:
         for judge in judges[:3]:
             train, held = judge.gallery, judge.queries
             model = fit_whitening(
@@ -172,7 +173,7 @@ def test_a_window_over_the_whole_image_tunes_as_the_exact_metric():
 
 def test_some_rows_of_k_stand_for_all(monkeypatch):
     images, labels = smooth_images(30, (20, 20)), (np.arange(30) % 3).astype(str)
-    validation = Validation(Labelled(images, labels, None).sample(30, 0), 0, refits=False)
+    validation = Validation(Sample.of(Labelled(images, labels, None), 30, 0), 0, refits=False)
     settings = aimed_cli.learn.settings.Settings(mass=3)
     arguments = (validation, settings, (1.5, 1.5), images[:0], np.ones((20, 20), bool), 30)
     (exact,) = kernels.kernel_trials(*arguments)

@@ -7,12 +7,12 @@ from scipy.stats import norm
 
 import aimed_cli
 from aimed_cli.learn.fitting import whitening
-from aimed_cli.learn.fitting.sample import Labelled
-from aimed_cli.learn.fitting.whitening import Recipe, fit_whitening
+from aimed_cli.learn.fitting.whitening import WhiteningRecipe, fit_whitening
+from aimed_cli.learn.labelled import Labelled
 from tests import oracles
 from tests.oracles import smooth_images
 
-FULL = Recipe(gamma=0.5, mirror=0.6, ridge=2.0, stretch=4.0)
+FULL = WhiteningRecipe(gamma=0.5, mirror=0.6, ridge=2.0, stretch=4.0)
 
 
 def fitted(images, labels, recipe, precision="float64"):
@@ -65,7 +65,7 @@ def written_out(images, labels, recipe):
     shape=st.sampled_from([(6, 5), (1, 7), (4, 3, 3), (9, 8)]),
     count=st.integers(6, 50),
     recipe=st.builds(
-        Recipe,
+        WhiteningRecipe,
         st.sampled_from([1, 0.5]),
         st.sampled_from([0, 0.6]),
         st.floats(0.1, 100),
@@ -114,7 +114,7 @@ def test_the_inverse_restores_unseen_images(shape):
 
 def test_with_unit_length_the_inverse_restores_all_but_the_length():
     train = smooth_images(40, (7, 6))
-    model = fitted(train, np.arange(40) % 3, Recipe(unit_length=True))
+    model = fitted(train, np.arange(40) % 3, WhiteningRecipe(unit_length=True))
     vectors = model.transform(train)
     restored = model.inverse_transform(vectors)
     np.testing.assert_allclose(model.transform(restored), vectors, atol=1e-6)
@@ -129,8 +129,13 @@ def test_the_inverse_refuses_nan():
 
 def test_the_fingerprint_covers_the_recipe():
     train, labels = smooth_images(12, (5, 4)), np.arange(12) % 2
-    recipes = [Recipe(), Recipe(gamma=0.5), Recipe(mirror=0.6), Recipe(unit_length=True)]
-    prints = [fitted(train, labels, recipe).fingerprint for recipe in [*recipes, Recipe()]]
+    recipes = [
+        WhiteningRecipe(),
+        WhiteningRecipe(gamma=0.5),
+        WhiteningRecipe(mirror=0.6),
+        WhiteningRecipe(unit_length=True),
+    ]
+    prints = [fitted(train, labels, recipe).fingerprint for recipe in [*recipes, WhiteningRecipe()]]
     assert len(set(prints)) == len(recipes)
     assert prints[0] == prints[-1]
 
@@ -138,7 +143,7 @@ def test_the_fingerprint_covers_the_recipe():
 def test_negative_gray_levels_pass_through_the_curve():
     images = smooth_images(12, (5, 4)) * 1.05 - 0.09
     images[0, 0, 0] = -0.09
-    model = fitted(images, np.arange(12) % 2, Recipe(gamma=0.25))
+    model = fitted(images, np.arange(12) % 2, WhiteningRecipe(gamma=0.25))
     np.testing.assert_allclose(model.inverse_transform(model.transform(images)), images, atol=1e-6)
 
 

@@ -52,21 +52,21 @@ def classify(
     if output:
         inputs = [images, against, model, reading.labels, test_labels]
         running.check(output, inputs, *options.TABLES, table_format=table_format)
-    from aimed_cli.cli.inputs import labelled, read_comparison
+    from aimed_cli.cli.inputs import labelled, read_compared_sets
     from aimed_cli.io.predictions import write_predictions
     from aimed_cli.learn import classifiers
 
     measure = measure or classifier.default_measure
     with as_usage_errors():
         classifiers.check_choices(classifier, measure, pca, probability)
-    comparison = read_comparison(
+    compared = read_compared_sets(
         images, against, model, test_labels, reading, sizing, with_classes=True
     )
-    train = labelled(replace(comparison.gallery, values=comparison.reference_vectors))
+    train = labelled(replace(compared.gallery, values=compared.reference_vectors))
     prediction = classifiers.classify(
         train.values,
         train.labels,
-        comparison.query_vectors,
+        compared.query_vectors,
         classifier,
         measure=measure,
         k=k,
@@ -77,10 +77,10 @@ def classify(
     )
     console.note(*prediction.notes)
 
-    write_predictions(output, comparison.queries, prediction, table_format)
+    write_predictions(output, compared.queries, prediction, table_format)
     if output:
         console.say(f"Wrote {counted(len(prediction.labels), 'prediction')} to {output}.")
-    if (truth := comparison.queries.labels) is not None:
+    if (truth := compared.queries.labels) is not None:
         _report_accuracy(
             prediction.labels.tolist(), truth.tolist(), set(train.labels.tolist()), images, against
         )

@@ -43,13 +43,13 @@ def distances(
         raise UsageError("--condensed and .phy files are for one set, without --against.")
     if condensed and suffix in (".h5", ".phy"):
         raise UsageError("--condensed goes to a .npy file, a table or standard output.")
-    from aimed_cli.cli.inputs import read_comparison
+    from aimed_cli.cli.inputs import read_compared_sets
     from aimed_cli.io.matrices.writing import write_matrix
 
-    comparison = read_comparison(images, against, model, test_labels, reading, sizing)
+    compared = read_compared_sets(images, against, model, test_labels, reading, sizing)
     if not output:
         console.before_results()
-    write_matrix(output, comparison, measure, table_format, condensed)
+    write_matrix(output, compared, measure, table_format, condensed)
     if output:
-        shape = f"{len(comparison.queries):,} × {len(comparison.gallery):,}"
+        shape = f"{len(compared.queries):,} × {len(compared.gallery):,}"
         console.say(f"Wrote {shape} distances to {output}.")

@@ -39,13 +39,13 @@ def embed(
     if reference and (saturate or all_axes):
         raise UsageError("--reference has its own --saturate and --all-axes; leave them out.")
     running.check(output, [distances, reference], ".h5", ".npy", *options.TABLES)
-    from aimed_cli.io.matrices.embedding import embed_matrix, place_matrix, write_items
+    from aimed_cli.io.matrices.embedding import embed_matrix, place_matrix, write_coordinates
 
     if reference:
         items = place_matrix(distances, reference)
     else:
         items = embed_matrix(distances, saturate, all_axes, running.seed)
-    write_items(output, items)
+    write_coordinates(output, items)
     space, (count, n_axes) = items.space, items.coordinates.shape
     console.say(
         f"Signature {space.signature}, negative eigenfraction {space.negative_eigenfraction:.4g}, "

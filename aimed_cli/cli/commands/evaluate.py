@@ -40,18 +40,15 @@ def evaluate(
         inputs = [images, splitting.test, reading.labels, test_labels]
         check_results_folder(output, inputs, running.overwrite)
     settings = fitting.settings(Metric.AIMED_C, running.seed)
-    experiment, trials = prepare(
+    experiment, splits = prepare(
         images, test_labels, settings, comparing, splitting, reading, sizing
     )
-    report = Report(experiment.run(trials))
+    report = Report(experiment.run(splits))
     notes = dict.fromkeys(note for scores in report.results.values() for note in scores[0].notes)
-    console.note(*(f"In the first split: {note}" if trials[1:] else note for note in notes))
+    console.note(*(f"In the first split: {note}" if len(splits) > 1 else note for note in notes))
     if output:
-        write_report(
-            output,
-            report,
-            {"images": images, "seed": running.seed, "k": comparing.k} | splitting.in_effect(),
-        )
+        about = {"images": images, "seed": running.seed, "k": comparing.k}
+        write_report(output, report, about | splitting.in_effect())
     print_table(report, table_format)
     if output:
         console.say(f"Wrote results.json and the plots to {output}.")

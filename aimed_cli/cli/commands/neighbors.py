@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Option
 
-from aimed_cli.choices import Measure
+from aimed_cli.choices import SHORTLIST, Measure
 from aimed_cli.cli import console, options
 from aimed_cli.cli.options import Reading, Running, Sizing
 from aimed_cli.errors import UsageError
@@ -25,7 +25,7 @@ def neighbors(
         float | None,
         Option(min=0, metavar="R", help="List all within this distance; 0 finds duplicates."),
     ] = None,
-    shortlist: options.Shortlist = 200,
+    shortlist: options.Shortlist = SHORTLIST,
     output: Annotated[
         Path | None,
         options.output("FILE", "A table, or a .h5 file for aimed plot; else standard output."),
@@ -45,16 +45,16 @@ def neighbors(
     if output:
         inputs = [images, against, model, reading.labels, test_labels]
         running.check(output, inputs, ".h5", *options.TABLES, table_format=table_format)
-    from aimed_cli.cli.inputs import read_comparison
+    from aimed_cli.cli.inputs import read_compared_sets
     from aimed_cli.compare.neighbors import shortlist_notes
     from aimed_cli.io.neighbor_lists import find_pairs, write_pairs
 
-    comparison = read_comparison(images, against, model, test_labels, reading, sizing)
+    compared = read_compared_sets(images, against, model, test_labels, reading, sizing)
     wanted = 1 if radius is not None else k or DEFAULT_K
-    console.note(*shortlist_notes(measure, len(comparison.gallery), wanted, shortlist))
-    pairs = find_pairs(comparison, measure, wanted, radius, shortlist)
+    console.note(*shortlist_notes(measure, len(compared.gallery), wanted, shortlist))
+    pairs = find_pairs(compared, measure, wanted, radius, shortlist)
     if not output:
         console.before_results()
-    write_pairs(output, comparison, measure, pairs, table_format)
+    write_pairs(output, compared, measure, pairs, table_format)
     if output:
         console.say(f"Wrote {output}.")

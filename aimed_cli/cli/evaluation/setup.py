@@ -13,7 +13,7 @@ from aimed_cli.io.compared_sets import read_pair, require_comparable
 from aimed_cli.io.dataset import Content
 from aimed_cli.learn.evaluation import plan
 from aimed_cli.learn.evaluation.experiment import Experiment, Method
-from aimed_cli.learn.evaluation.splits import Trial
+from aimed_cli.learn.evaluation.splits import Split, cross_validation, random_splits
 from aimed_cli.learn.fitting.cost import needs_small_images, require_feasible
 from aimed_cli.learn.fitting.settings import Settings
 from aimed_cli.wording import counted
@@ -27,7 +27,7 @@ def prepare(
     splitting: Splitting,
     reading: Reading,
     sizing: Sizing,
-) -> tuple[Experiment, list[Trial]]:
+) -> tuple[Experiment, list[Split]]:
     metrics = comparing.metric or plan.DEFAULT_METRICS
     fits = [replace(settings, metric=metric) for metric in metrics]
     capped = any(map(needs_small_images, fits))
@@ -38,38 +38,38 @@ def prepare(
     if test:
         announce(test)
         require_comparable([dataset, test], None)
-        trials = [train.tested_on(labelled(test, "--test-labels"))]
-        if set(trials[0].test_labels.tolist()).isdisjoint(train.labels.tolist()):
+        splits = [Split(train, labelled(test, "--test-labels"))]
+        if set(splits[0].test.labels.tolist()).isdisjoint(train.labels.tolist()):
             raise AimedError(
                 f"No label of {test.source} is a class of {images}. Name the classes alike in both."
             )
     elif splitting.train_per_class:
-        trials = train.random_splits(splitting.train_per_class, splitting.repeats, settings.seed)
+        splits = random_splits(train, splitting.train_per_class, splitting.repeats, settings.seed)
     else:
-        trials = train.folds(splitting.folds or DEFAULT_FOLDS, settings.seed)
+        splits = cross_validation(train, splitting.folds or DEFAULT_FOLDS, settings.seed)
 
     preprocessing = dataset.preprocessing if dataset.content is Content.PIXELS else None
     if preprocessing:
         for each in fits:
-            require_feasible(each, preprocessing.size, len(trials[0].train))
+            require_feasible(each, preprocessing.size, len(splits[0].train.values))
     elif set(comparing.metric or ()) - {Metric.EUCLIDEAN}:
         raise AimedError(f"{images} holds {dataset.content}; --metric needs the original images.")
-    if preprocessing and not comparing.metric and any(map(_has_no_classmates, trials)):
+    if preprocessing and not comparing.metric and any(map(_has_no_classmates, splits)):
         console.note("Left out AIMED-W, which needs two training images of one class.")
         metrics = [metric for metric in metrics if metric is not Metric.AIMED_W]
     methods = _methods(list(metrics) if preprocessing else [None], comparing)
     if unused := _unused_options(methods, comparing, splitting):
         console.note(f"Nothing compared here uses {' or '.join(unused)}.")
-    console.say(f"Comparing {counted(len(methods), 'method')} on {counted(len(trials), 'split')}.")
+    console.say(f"Comparing {counted(len(methods), 'method')} on {counted(len(splits), 'split')}.")
     standardize = dataset.content is Content.FEATURES
     experiment = Experiment(
         methods, settings, preprocessing, standardize, comparing.k, splitting.repeats
     )
-    return experiment, trials
+    return experiment, splits
 
 
-def _has_no_classmates(trial: Trial) -> bool:
-    return len(set(trial.train_labels.tolist())) == len(trial.train_labels)
+def _has_no_classmates(split: Split) -> bool:
+    return len(set(split.train.labels.tolist())) == len(split.train.labels)
 
 
 def _methods(metrics: list[Metric | None], comparing: Comparing) -> list[Method]:

@@ -9,9 +9,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from aimed_cli.choices import Measure
 from aimed_cli.learn.evaluation.experiment import Method
-from aimed_cli.learn.evaluation.report import CLASSIFIER_TITLES, Report
+from aimed_cli.learn.evaluation.report import Report
 
 Results = dict[Method, dict[str, Any]]
 
@@ -39,9 +38,8 @@ def show(report: Report) -> None:
 def _tables(report: Report) -> Iterator[tuple[str, Table]]:
     sections: dict[tuple[str, str], Results] = defaultdict(dict)
     for method, row in zip(report.results, report.rows(), strict=True):
-        alone = method.increments is False
-        title = "Mixtures alone" if alone else CLASSIFIER_TITLES[method.classifier]
-        sections[title, next(filter(row.get, SWEEPS), "")][method] = row
+        sweep = next(filter(row.get, SWEEPS), "")
+        sections[method.classifier_caption, sweep][method] = row
     for (title, sweep), results in sections.items():
         if sweep:
             yield f"{title}: accuracy by {SWEEPS[sweep]}", _sweep(results, sweep)
@@ -56,27 +54,20 @@ def _scores(results: Results) -> Table:
     table = _table("", (name.replace("_", "\n") for name in names))
     for method, row in results.items():
         cells = (SCORES[name].format(row[name]) for name in names[1:])
-        table.add_row(_caption(method), _accuracy(row["accuracy"], best), *cells)
+        table.add_row(method.caption, _accuracy(row["accuracy"], best), *cells)
     return table
 
 
 def _sweep(results: Results, sweep: str) -> Table:
     lines: dict[float, dict[str, float]] = defaultdict(dict)
     for method, row in results.items():
-        lines[row[sweep]][_caption(method)] = row["accuracy"]
-    captions = list(dict.fromkeys(map(_caption, results)))
+        lines[row[sweep]][method.caption] = row["accuracy"]
+    captions = list(dict.fromkeys(method.caption for method in results))
     table = _table(sweep.replace("_", " "), captions)
     for place, line in sorted(lines.items()):
         cells = (_accuracy(line[c], max(line.values())) if c in line else "" for c in captions)
         table.add_row(f"{place:g}", *cells)
     return table
-
-
-def _caption(method: Method) -> str:
-    if not method.metric:
-        return method.measure
-    is_plain = method.measure is Measure.EUCLIDEAN
-    return method.metric.caption + ("" if is_plain else f", {method.measure}")
 
 
 def _table(corner: str, headings: Iterable[str]) -> Table:

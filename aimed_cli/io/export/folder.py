@@ -1,5 +1,6 @@
 """Writing images as a folder of files that mirrors the tree they came from."""
 
+import math
 import os
 import struct
 import unicodedata
@@ -127,7 +128,7 @@ def _files_in(folder: Path | str, prefix: str = "") -> Iterator[str]:
 def _disk_bytes(image: Array, image_format: ImageFormat) -> int:
     stored = PNG_TYPES.get(image_format, "f4" if image_format is ImageFormat.TIFF else image.dtype)
     size: int = image.size * np.dtype(stored).itemsize + HEADER_BYTES
-    return -(-size // DISK_BLOCK) * DISK_BLOCK
+    return math.ceil(size / DISK_BLOCK) * DISK_BLOCK
 
 
 def _write_all(write: Callable[[Piece], int], pieces: Iterator[Piece]) -> int:

@@ -1,4 +1,4 @@
-"""The one reader behind every command."""
+"""Reading images, whichever form they come in."""
 
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from aimed_cli.io.labels.assign import relabel
 from aimed_cli.metric.preprocessing import Preprocessing
 
 
-def read_images(
+def read_image_set(
     source: str | Path,
     options: ReadOptions = ReadOptions(),  # noqa: B008 (frozen)
     like: Preprocessing | None = None,

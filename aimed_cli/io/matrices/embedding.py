@@ -49,7 +49,7 @@ def place_matrix(path: Path, reference_path: Path) -> EmbeddedItems:
     return replace(reference, coordinates=coordinates, names=names, labels=matrix.labels)
 
 
-def write_items(path: Path, items: EmbeddedItems) -> None:
+def write_coordinates(path: Path, items: EmbeddedItems) -> None:
     coordinates, suffix = items.coordinates, suffix_of(path)
     if suffix == ".h5":
         write_embedding(path, items)

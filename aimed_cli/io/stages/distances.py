@@ -9,7 +9,7 @@ import h5py
 from aimed_cli.choices import Measure, Metric
 from aimed_cli.compute.device import Array
 from aimed_cli.compute.rows import Rows
-from aimed_cli.io.compared_sets import Comparison
+from aimed_cli.io.compared_sets import ComparedSets
 from aimed_cli.io.output import require_disk
 from aimed_cli.io.stages.container import (
     Kind,
@@ -42,22 +42,22 @@ class StoredMatrix:
         return f"{Metric(self.metric).caption} {'' if plain else self.measure + ' '}distance"
 
 
-def write_sides(file: h5py.File, comparison: Comparison, measure: Measure) -> None:
+def write_sides(file: h5py.File, compared: ComparedSets, measure: Measure) -> None:
     """Record what was compared with what, and how."""
-    about = {"measure": measure, "metric": comparison.metric, "fingerprint": comparison.fingerprint}
+    about = {"measure": measure, "metric": compared.metric, "fingerprint": compared.fingerprint}
     file.attrs.update({name: str(value) for name, value in about.items() if value})
-    write_items(file.create_group("rows"), comparison.queries)
-    write_items(file.create_group("columns"), comparison.gallery)
+    write_items(file.create_group("rows"), compared.queries)
+    write_items(file.create_group("columns"), compared.gallery)
 
 
 def write_distances(
-    path: Path, comparison: Comparison, measure: Measure, strips: Iterable[Array]
+    path: Path, compared: ComparedSets, measure: Measure, strips: Iterable[Array]
 ) -> None:
-    shape = (len(comparison.queries), len(comparison.gallery))
-    require_disk(path, shape[0] * shape[1] * comparison.dtype.itemsize)
+    shape = (len(compared.queries), len(compared.gallery))
+    require_disk(path, shape[0] * shape[1] * compared.dtype.itemsize)
     with creating(path, Kind.DISTANCES) as file:
-        write_sides(file, comparison, measure)
-        write_blocks(file.create_dataset("distances", shape, comparison.dtype), strips)
+        write_sides(file, compared, measure)
+        write_blocks(file.create_dataset("distances", shape, compared.dtype), strips)
 
 
 def read_distances(path: Path) -> StoredMatrix:

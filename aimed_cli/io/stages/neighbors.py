@@ -1,5 +1,6 @@
 """Neighbour files: pairs of a query and a neighbour, with pictures of the first few."""
 
+import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,16 +9,15 @@ from pathlib import Path
 import numpy as np
 
 from aimed_cli.choices import Measure
+from aimed_cli.compare.pairs import Pairs
 from aimed_cli.compute.device import Array
 from aimed_cli.errors import AimedError
-from aimed_cli.io.compared_sets import Comparison
+from aimed_cli.io.compared_sets import ComparedSets
 from aimed_cli.io.dataset import Content, Dataset
 from aimed_cli.io.stages.container import Kind, creating, reading
 from aimed_cli.io.stages.distances import write_sides
 from aimed_cli.io.stages.records import read_record, write_record
 from aimed_cli.metric.preprocessing import as_unit
-
-Pairs = tuple[Array, Array, Array]  # queries, neighbours and distances
 
 # What a contact sheet shows.
 PICTURED_QUERIES = 10
@@ -41,11 +41,11 @@ class Sheet:
 
 
 def write_neighbors(
-    path: Path, comparison: Comparison, measure: Measure, blocks: Iterable[Pairs]
+    path: Path, compared: ComparedSets, measure: Measure, blocks: Iterable[Pairs]
 ) -> None:
     with creating(path, Kind.NEIGHBORS) as file:
-        write_sides(file, comparison, measure)
-        types = {"query": np.int64, "neighbor": np.int64, "distance": comparison.dtype}
+        write_sides(file, compared, measure)
+        types = {"query": np.int64, "neighbor": np.int64, "distance": compared.dtype}
         columns = [
             file.create_dataset(name, (0,), dtype, maxshape=(None,), chunks=(4096,))
             for name, dtype in types.items()
@@ -55,8 +55,8 @@ def write_neighbors(
                 filled = len(column)
                 column.resize(filled + len(values), axis=0)
                 column[filled:] = values
-        if len(columns[0]) and comparison.queries.content is not Content.FEATURES:
-            write_record(file.create_group("preview"), _sheet(comparison, *columns))
+        if len(columns[0]) and compared.queries.content is not Content.FEATURES:
+            write_record(file.create_group("preview"), _sheet(compared, *columns))
 
 
 def read_sheet(path: Path) -> Sheet:
@@ -66,7 +66,7 @@ def read_sheet(path: Path) -> Sheet:
         return read_record(file["preview"], Sheet)
 
 
-def _sheet(comparison: Comparison, query: Array, neighbor: Array, distance: Array) -> Sheet:
+def _sheet(compared: ComparedSets, query: Array, neighbor: Array, distance: Array) -> Sheet:
     """Picture queries from all along the list of pairs, which is in the order of the queries."""
     shown = np.unique(
         [query[at] for at in np.linspace(0, len(query) - 1, PICTURED_QUERIES, dtype=int)]
@@ -74,15 +74,15 @@ def _sheet(comparison: Comparison, query: Array, neighbor: Array, distance: Arra
     runs = [range(bisect_left(query, one), bisect_right(query, one)) for one in shown]
     pairs = np.concatenate([run[:PICTURED_NEIGHBORS] for run in runs])
     return Sheet(
-        _pictures(comparison.queries, shown),
-        _pictures(comparison.gallery, neighbor[pairs]),
+        _pictures(compared.queries, shown),
+        _pictures(compared.gallery, neighbor[pairs]),
         np.searchsorted(shown, query[pairs]),
         distance[pairs],
     )
 
 
 def _pictures(dataset: Dataset, indices: Array) -> Pictures:
-    stride = -(-max(dataset.values.shape[1:3]) // PICTURE_SIDE)
+    stride = math.ceil(max(dataset.values.shape[1:3]) / PICTURE_SIDE)
     images = [dataset.values[index : index + 1][0, ::stride, ::stride].copy() for index in indices]
     labels = None if dataset.labels is None else dataset.labels[indices]
     return Pictures(

@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
@@ -14,6 +13,7 @@ from aimed_cli.choices import Measure
 from aimed_cli.compute.device import Array
 from aimed_cli.learn.did.embedding import MAX_LANDMARKS
 from aimed_cli.learn.did.model import PRECOMPUTED, PREFILTER, DIDModel
+from aimed_cli.learn.seeds import seed_of
 
 
 class DIDClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -67,12 +67,11 @@ class DIDClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_classification_targets(labels)
         if self.measure == Measure.CHI_SQUARE:
             check_non_negative(reference, "the chi-square measure")
-        seed = self.random_state
         self.model_ = DIDModel.fit(
             reference,
             labels,
             measure=self.measure,
-            seed=seed if isinstance(seed, int) else check_random_state(seed).randint(2**31 - 1),
+            seed=seed_of(self.random_state),
             increments=self.increments,
             prefilter=self.prefilter,
             max_landmarks=self.max_landmarks,

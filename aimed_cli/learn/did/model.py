@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from aimed_cli.choices import Measure
+from aimed_cli.compute.arrays import members_of
 from aimed_cli.compute.device import Array
 from aimed_cli.compute.resources import progress
 from aimed_cli.compute.rows import Rows, gather, rows_per_block, spans
@@ -27,7 +28,7 @@ from aimed_cli.learn.did.embedding import (
 )
 from aimed_cli.learn.did.increments import IncrementModel, Triplets
 from aimed_cli.learn.did.mixtures import SHRINKAGE, Mixtures
-from aimed_cli.learn.did.reference import Precomputed, Reference, Vectors
+from aimed_cli.learn.did.reference import Measured, Precomputed, Reference
 from aimed_cli.learn.folds import stratified_folds
 from aimed_cli.wording import counted
 
@@ -50,7 +51,7 @@ NO_INCREMENTS = (
 
 
 @dataclass(frozen=True)
-class Settings:
+class DIDSettings:
     seed: int
     increments: bool  # α is 1, as in the paper, or 0
     prefilter: int
@@ -81,7 +82,7 @@ class DIDModel:
 
     classes: Array  # the distinct labels, sorted: the columns of scores and probabilities
     codes: Array  # each reference item's position in `classes`
-    settings: Settings
+    settings: DIDSettings
     reference: Reference
     embedding: Embedding
     centers: Array | None  # the prototypes
@@ -115,16 +116,16 @@ class DIDModel:
                 f"{counted(len(reference), 'item')} and {counted(labels.size, 'label')}."
             )
         require_positive("prefilter", prefilter)
-        settings = Settings(seed, increments, prefilter, max_landmarks, saturate, prototypes)
+        settings = DIDSettings(seed, increments, prefilter, max_landmarks, saturate, prototypes)
         if measure != PRECOMPUTED:
-            return cls._fit(Vectors(reference, Measure(measure)), labels, settings)
+            return cls._fit(Measured(reference, Measure(measure)), labels, settings)
         check_square(reference, source)
         return cls._fit(Precomputed(reference), labels, settings)
 
     @classmethod
-    def _fit(cls, reference: Reference, labels: Array, settings: Settings) -> DIDModel:
-        classes, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
-        members = np.split(np.argsort(codes, kind="stable"), np.cumsum(sizes)[:-1])
+    def _fit(cls, reference: Reference, labels: Array, settings: DIDSettings) -> DIDModel:
+        classes, codes = np.unique(labels, return_inverse=True)
+        members = members_of(codes)
         embedding = _embed(reference, len(classes), settings)
         points, centers, shrinkage = embedding.coordinates, None, SHRINKAGE
         if settings.prototypes and points.size:
@@ -225,7 +226,7 @@ class DIDModel:
         return np.concatenate(list(map_threads(mark, strips)))
 
 
-def _embed(reference: Reference, classes: int, settings: Settings) -> Embedding:
+def _embed(reference: Reference, classes: int, settings: DIDSettings) -> Embedding:
     count = len(reference.rows)
     landmarks = choose_landmarks(count, settings.max_landmarks, settings.seed)
     among = reference.among(landmarks)

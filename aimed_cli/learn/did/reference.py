@@ -11,6 +11,7 @@ import numpy as np
 from aimed_cli.choices import Measure
 from aimed_cli.compare.neighbors import nearest_neighbors
 from aimed_cli.compare.pairwise import distance_strips, pairwise_distances
+from aimed_cli.compute.arrays import float_type
 from aimed_cli.compute.device import Array
 from aimed_cli.compute.rows import (
     LazyRows,
@@ -26,7 +27,9 @@ from aimed_cli.learn.did.dissimilarities import check_against, checked_entries, 
 
 
 @dataclass(frozen=True)
-class Vectors:
+class Measured:
+    """Vectors or images, whose dissimilarities are computed as they are needed."""
+
     rows: Rows
     measure: Measure
 
@@ -50,9 +53,9 @@ class Vectors:
     def from_queries(self, queries: Rows, span: slice) -> Array:
         return pairwise_distances(queries[span], self.rows, measure=self.measure)
 
-    def split(self, kept: Array, held: Array) -> tuple[Vectors, Rows]:
+    def split(self, kept: Array, held: Array) -> tuple[Measured, Rows]:
         """Return a smaller reference set, and other items as queries to it."""
-        return Vectors(_taken(self.rows, kept), self.measure), _taken(self.rows, held)
+        return Measured(_taken(self.rows, kept), self.measure), _taken(self.rows, held)
 
 
 @dataclass(frozen=True)
@@ -87,7 +90,7 @@ class Precomputed:
         return Precomputed(_Part(self.rows, kept, kept)), _Part(self.rows, held, kept)
 
 
-Reference: TypeAlias = Vectors | Precomputed
+Reference: TypeAlias = Measured | Precomputed
 
 
 class _Part(LazyRows):
@@ -96,7 +99,7 @@ class _Part(LazyRows):
     def __init__(self, matrix: Rows, rows: Array, columns: Array) -> None:
         self.rows, self.columns = Selection(matrix, rows), columns
         self.shape = len(rows), len(columns)
-        self.dtype = np.result_type(matrix.dtype, np.float32)
+        self.dtype = float_type(matrix)
 
     def read(self, start: int, stop: int) -> Array:
         part = self.rows[start:stop][:, self.columns]

@@ -7,15 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from aimed_cli.choices import Classifier, Measure
 from aimed_cli.compute.device import Array
 from aimed_cli.learn.evaluation.experiment import Method, Score
 
-CLASSIFIER_TITLES = {
-    Classifier.KNN: "Nearest neighbour",
-    Classifier.SVM: "SVM",
-    Classifier.DID: "Mixtures with increments",
-}
 SVM_COLUMNS = ("support_vectors", "fit_seconds", "predict_seconds")
 
 
@@ -31,21 +25,15 @@ class Report:
 
     def in_full(self) -> list[dict[str, Any]]:
         """Return the rows with each run's scores and the parameters that tuning chose for it."""
-        runs = (
-            [
-                {"accuracy": s.accuracy, "macro_precision": s.macro_precision, **s.details}
-                for s in all_
-            ]
-            for all_ in self.results.values()
-        )
-        return [row | {"runs": each} for row, each in zip(self.rows(), runs, strict=True)]
+        return [
+            row | {"runs": [_run(score) for score in scores]}
+            for row, scores in zip(self.rows(), self.results.values(), strict=True)
+        ]
 
     def by_classifier(self) -> dict[str, dict[str, Array]]:
         panels: dict[str, dict[str, Array]] = defaultdict(dict)
         for method in self._unswept():
-            plain = method.increments is False
-            panel = "Mixtures alone" if plain else CLASSIFIER_TITLES[method.classifier]
-            panels[panel][_title(method)] = self._accuracies(method)
+            panels[method.classifier_caption][method.caption] = self._accuracies(method)
         return panels
 
     def sweep(self, place: Callable[[Method], Any]) -> tuple[list[Any], dict[str, Array]]:
@@ -54,14 +42,14 @@ class Report:
         series: dict[str, list[Array]] = defaultdict(list)
         for method in swept:
             if method.classifier is swept[0].classifier and method.increments is not False:
-                series[_title(method)].append(self._accuracies(method))
+                series[method.caption].append(self._accuracies(method))
         return sorted(set(map(place, swept))), {name: np.array(s) for name, s in series.items()}
 
     def sampling_baselines(self) -> dict[str, float]:
         """Return what the unsampled metrics score on the first split, from which draws are made."""
         sampled = [method for method in self.results if method.sample_ratio]
         return {
-            _title(method): self.results[method][0].accuracy
+            method.caption: self.results[method][0].accuracy
             for method in self._unswept()
             if method.classifier is sampled[0].classifier
             and method.increments is not False
@@ -75,12 +63,8 @@ class Report:
         return np.array([score.accuracy for score in self.results[method]])
 
 
-def _title(method: Method) -> str:
-    measure = method.measure.upper() if len(method.measure) == 2 else method.measure.value
-    if not method.metric:
-        return measure[0].upper() + measure[1:]
-    plain = method.measure is Measure.EUCLIDEAN
-    return method.metric.caption if plain else f"{method.metric.caption}, {measure}"
+def _run(score: Score) -> dict[str, Any]:
+    return {"accuracy": score.accuracy, "macro_precision": score.macro_precision, **score.details}
 
 
 def _summary(scores: list[Score]) -> dict[str, float | None]:
@@ -90,8 +74,8 @@ def _summary(scores: list[Score]) -> dict[str, float | None]:
         "deviation": round(float(np.std(accuracies, ddof=1)), 4) if len(scores) > 1 else None,
         "macro_precision": round(float(np.mean([score.macro_precision for score in scores])), 4),
     }
+    is_svm = "support_vectors" in scores[0].details
     for name in SVM_COLUMNS:
-        is_svm = SVM_COLUMNS[0] in scores[0].details
         values = [float(score.details[name]) for score in scores if is_svm]
         summary[name] = round(float(np.mean(values)), 3) if values else None
     return summary

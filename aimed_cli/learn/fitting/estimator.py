@@ -8,12 +8,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from aimed_cli.compute.device import Array
 from aimed_cli.errors import AimedError
 from aimed_cli.learn.fitting.fit import fit
+from aimed_cli.learn.seeds import seed_of
 
 
 class AIMEDTransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -56,7 +56,6 @@ class AIMEDTransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  
         self, X: ArrayLike, y: ArrayLike | None = None, groups: ArrayLike | None = None
     ) -> Self:
         rows, shape = self._flattened(X, reset=True)
-        seed = self.random_state
         self.model_ = fit(
             rows.reshape(len(rows), *self._shape_for(shape)),
             _classes_in(y),
@@ -68,7 +67,7 @@ class AIMEDTransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  
             groups=groups,
             sample_ratio=self.sample_ratio,
             precision=self.precision or ("float64" if rows.dtype == np.float64 else "float32"),
-            seed=seed if isinstance(seed, int) else check_random_state(seed).randint(2**31 - 1),
+            seed=seed_of(self.random_state),
         )
         return self
 

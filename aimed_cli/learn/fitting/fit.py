@@ -13,10 +13,10 @@ from aimed_cli.compute.rows import Rows, Selection, row_bytes, row_size, rows_pe
 from aimed_cli.errors import AimedError
 from aimed_cli.learn.fitting.cost import require_feasible
 from aimed_cli.learn.fitting.kernel import fit_kernel
-from aimed_cli.learn.fitting.sample import Labelled
 from aimed_cli.learn.fitting.settings import DEFAULT_SIGMA, Settings
 from aimed_cli.learn.fitting.tuning.search import Tuned, tune
 from aimed_cli.learn.fitting.whitening import fit_whitening
+from aimed_cli.learn.labelled import Labelled, one_each
 from aimed_cli.metric.arrays import as_numbers, prepared, preprocessing_for
 from aimed_cli.metric.imed import sigma_per_axis
 from aimed_cli.metric.model import Model
@@ -67,8 +67,8 @@ def fit(
         pixels,
         preprocessing,
         settings,
-        _one_for_each(labels, "labels", len(pixels)),
-        _one_for_each(groups, "groups", len(pixels)),
+        _texts(labels, "label", len(pixels)),
+        _texts(groups, "group", len(pixels)),
     )
 
 
@@ -81,17 +81,20 @@ def fit_pixels(
     *,
     preview: bool = False,
 ) -> Model:
-    """Fit to prepared pixels. Labels are strings, "" where unknown. A `preview` is for masks."""
+    """Fit to prepared pixels. Labels are strings, "" where unknown.
+
+    A `preview` skips K's root: it gives masks and Euclidean distances, but not images.
+    """
     if len(pixels) < 2:
         raise AimedError(f"Fitting needs at least 2 images, and there is {len(pixels)}.")
     require_feasible(settings, preprocessing.size, len(pixels) * preprocessing.n_channels)
     classes = () if labels is None else tuple(np.unique(labels[labels != ""]).tolist())
+    data = Labelled(pixels, np.full(len(pixels), "") if labels is None else labels, groups)
     if settings.sample_ratio < 1:
         count = max(2, round(settings.sample_ratio * len(pixels)))
         chosen = np.sort(np.random.default_rng(settings.seed).permutation(len(pixels))[:count])
-        pixels = Selection(pixels, chosen)
-        labels, groups = (None if values is None else values[chosen] for values in (labels, groups))
-    data = Labelled(pixels, np.full(len(pixels), "") if labels is None else labels, groups)
+        data = data.part(chosen)
+        pixels = data.values
     if settings.needs_labels:
         _require_labels(data.labels, settings.metric)
 
@@ -145,15 +148,11 @@ def _require_labels(labels: Array, metric: Metric) -> None:
         )
 
 
-def _one_for_each(values: ArrayLike | None, name: str, n_images: int) -> Array | None:
+def _texts(values: ArrayLike | None, noun: str, n_images: int) -> Array | None:
     if values is None:
         return None
-    array = np.asarray(values, object)
-    if array.shape != (n_images,):
-        raise AimedError(
-            f"There are {counted(n_images, 'image')}, but {name} has shape {array.shape}."
-        )
-    return np.array([_as_text(value) for value in array.tolist()], str)
+    given = one_each(np.asarray(values, object), noun, n_images)
+    return np.array([_as_text(value) for value in given.tolist()], str)
 
 
 def _as_text(label: object) -> str:

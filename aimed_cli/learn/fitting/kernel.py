@@ -19,7 +19,7 @@ from aimed_cli.metric.windowed import NearPairs
 def fit_kernel(
     base: Model, pixels: Rows, varies: Array, settings: Settings, *, preview: bool = False
 ) -> Model:
-    """Add K^½ to an IMED model. A `preview` skips the root, and is good only for its masks."""
+    """Add K^½ to an IMED model. A `preview` skips the root."""
     metric, sigma = settings.metric, base.sigma or DEFAULT_SIGMA
     near = None
     if settings.window:

@@ -8,11 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import DTypeLike
 
+from aimed_cli.compute.arrays import codes_of
 from aimed_cli.compute.device import Array, array_module, to_device
 from aimed_cli.compute.resources import current, require_memory
-from aimed_cli.compute.rows import Rows, rows_per_block, spans
+from aimed_cli.compute.rows import rows_per_block, spans
 from aimed_cli.compute.workers import map_threads
-from aimed_cli.learn.folds import codes_of, stratified_sample
+from aimed_cli.learn.folds import stratified_sample
+from aimed_cli.learn.labelled import Labelled
 from aimed_cli.metric.imed import smooth
 from aimed_cli.metric.preprocessing import as_planes
 from aimed_cli.metric.twins import digests_of
@@ -26,49 +28,42 @@ FEWEST_IMAGES = 24
 
 
 @dataclass(frozen=True)
-class Labelled:
-    """Training images with their labels, "" where unknown."""
-
-    pixels: Rows
-    labels: Array
-    groups: Array | None
-
-    def sample(self, count: int, seed: int) -> Sample:
-        """Return at most `count` labelled images, no two of them identical.
-
-        A copy of an image would be its nearest neighbour under any metric, and so teach nothing.
-        """
-        known = np.flatnonzero(self.labels != "")
-        chosen = known[stratified_sample(self.labels[known], count, seed)]
-        pixels = self.pixels[chosen]
-        distinct = np.sort(np.unique(digests_of(pixels), return_index=True)[1])
-        if len(distinct) < len(chosen):
-            pixels, chosen = pixels[distinct], chosen[distinct]
-        groups = chosen if self.groups is None else self.groups[chosen]
-        return Sample(pixels, codes_of(self.labels[chosen]), codes_of(groups))
-
-    def unlabelled(self, count: int, seed: int) -> Array:
-        """Return at most `count` of the images that have no label."""
-        unknown = np.random.default_rng(seed).permutation(np.flatnonzero(self.labels == ""))
-        return self.pixels[np.sort(unknown[:count])]
-
-    def affordable(self, count: int, bytes_needed: Callable[[int], int], job: str) -> int:
-        """Return `count`, or as many fewer images as the memory budget asks."""
-        count = min(count, len(self.pixels))
-        while count > FEWEST_IMAGES and bytes_needed(count) > MEMORY_SHARE * current().memory:
-            count = int(0.9 * count)
-        require_memory(bytes_needed(count), f"{job} on {count} images", "Use a smaller --size")
-        return count
-
-
-@dataclass(frozen=True)
 class Sample:
     pixels: Array
     classes: Array
     groups: Array  # without groups, each image is its own
 
+    @classmethod
+    def of(cls, data: Labelled, count: int, seed: int) -> Sample:
+        """Return at most `count` labelled images, no two of them identical.
+
+        A copy of an image would be its nearest neighbour under any metric, and so teach nothing.
+        """
+        known = np.flatnonzero(data.labels != "")
+        chosen = known[stratified_sample(data.labels[known], count, seed)]
+        pixels = data.values[chosen]
+        distinct = np.sort(np.unique(digests_of(pixels), return_index=True)[1])
+        if len(distinct) < len(chosen):
+            pixels, chosen = pixels[distinct], chosen[distinct]
+        groups = chosen if data.groups is None else data.groups[chosen]
+        return cls(pixels, codes_of(data.labels[chosen]), codes_of(groups))
+
     def __len__(self) -> int:
         return len(self.pixels)
+
+
+def unlabelled_sample(data: Labelled, count: int, seed: int) -> Array:
+    """Return at most `count` of the images that have no label."""
+    unknown = np.random.default_rng(seed).permutation(np.flatnonzero(data.labels == ""))
+    return data.values[np.sort(unknown[:count])]
+
+
+def affordable(count: int, bytes_needed: Callable[[int], int], job: str) -> int:
+    """Return `count`, or as many fewer images as the memory budget asks."""
+    while count > FEWEST_IMAGES and bytes_needed(count) > MEMORY_SHARE * current().memory:
+        count = int(0.9 * count)
+    require_memory(bytes_needed(count), f"{job} on {count} images", "Use a smaller --size")
+    return count
 
 
 def smoothed_planes(

@@ -8,7 +8,8 @@ from aimed_cli.compute.device import array_module, to_host
 from aimed_cli.compute.linalg import eigen
 from aimed_cli.compute.resources import progress
 from aimed_cli.compute.rows import row_size
-from aimed_cli.learn.fitting.sample import Labelled, smoothed_planes
+from aimed_cli.learn.fitting.sample import Sample, affordable, smoothed_planes
+from aimed_cli.learn.labelled import Labelled
 from aimed_cli.metric.model import Model
 from aimed_cli.metric.scatter import Scatter
 from aimed_cli.metric.whitening import Whitening
@@ -22,7 +23,7 @@ MOST_AXES = 4_096
 
 
 @dataclass(frozen=True)
-class Recipe:
+class WhiteningRecipe:
     """AIMED-W's parameters, other than σ."""
 
     gamma: float = 1.0
@@ -32,24 +33,26 @@ class Recipe:
     unit_length: bool = False
 
 
-def fit_whitening(base: Model, data: Labelled, recipe: Recipe, seed: int) -> Model:
+def fit_whitening(base: Model, data: Labelled, recipe: WhiteningRecipe, seed: int) -> Model:
     """Add the learned step to an IMED model."""
     count = _sample_size(data, base.dtype.itemsize)
-    sample = data.sample(count, seed)
+    sample = Sample.of(data, count, seed)
     with progress("Learning what varies within classes"):
         planes = smoothed_planes(sample.pixels, base.sigma, recipe.gamma, recipe.mirror, base.dtype)
-        scatter = Scatter.of(planes, sample.classes, row_size(data.pixels))
+        scatter = Scatter.of(planes, sample.classes, row_size(data.values))
         damping = scatter.damping(recipe.ridge).astype(np.float64)
         form = array_module(planes).eye(len(damping))
         form += recipe.stretch * scatter.emphasis(recipe.ridge)
         squared_gains, turn = eigen(form * damping * damping[:, None])
         axes, gains = (scatter.axes @ turn).astype(base.dtype), squared_gains**0.5
-        mean_square = float(((scatter.span.coordinates @ axes) ** 2).mean(axis=0) @ squared_gains)
+        mean_square = float(
+            ((scatter.subspace.coordinates @ axes) ** 2).mean(axis=0) @ squared_gains
+        )
 
     whitening = Whitening(
         to_host(scatter.mean),
         to_host(scatter.weights),
-        np.ascontiguousarray(to_host(scatter.span.expand(axes.T))),
+        np.ascontiguousarray(to_host(scatter.subspace.expand(axes.T))),
         to_host(gains).astype(base.dtype),
         recipe.mirror,
         recipe.ridge,
@@ -66,10 +69,10 @@ def fit_whitening(base: Model, data: Labelled, recipe: Recipe, seed: int) -> Mod
 
 
 def _sample_size(data: Labelled, itemsize: int) -> int:
-    n_values = row_size(data.pixels)
+    n_values = row_size(data.values)
 
     def bytes_needed(count: int) -> int:
         return 3 * itemsize * count * n_values + 64 * min(count, n_values) ** 2
 
     count = MOST_IMAGES if n_values <= MOST_AXES else MOST_AXES
-    return data.affordable(count, bytes_needed, "Fitting AIMED-W")
+    return affordable(min(count, len(data.values)), bytes_needed, "Fitting AIMED-W")

@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 from aimed_cli.choices import Measure
 from aimed_cli.learn.did.density import log_density
 from aimed_cli.learn.did.increments import IncrementModel, Triplets
-from aimed_cli.learn.did.reference import Precomputed, Vectors
+from aimed_cli.learn.did.reference import Measured, Precomputed
 
 EXAMPLE = np.array([0.0, 1, 3, 7, 12])
 
@@ -17,7 +17,7 @@ points = st.tuples(st.integers(0, 6), st.integers(0, 6))
 
 def on_a_line(*values):
     rows = np.array(values, float)[:, None]
-    return Triplets.among(np.arange(len(rows)), Vectors(rows, Measure.L1).two_nearest)
+    return Triplets.among(np.arange(len(rows)), Measured(rows, Measure.L1).two_nearest)
 
 
 def brute_force(matrix):
@@ -50,7 +50,7 @@ def test_query_increments_match_reinsertion(members, queries, precomputed):
     assume(len(distinct) >= 3)
     rows = np.array(members, float)
     matrix = cdist(rows, rows, "cityblock")
-    reference = Precomputed(matrix) if precomputed else Vectors(rows, Measure.L1)
+    reference = Precomputed(matrix) if precomputed else Measured(rows, Measure.L1)
     triplets = Triplets.among(np.arange(len(rows)), reference.two_nearest)
     assert [members[index] for index in triplets.members] == distinct
     own = brute_force(cdist(distinct, distinct, "cityblock"))

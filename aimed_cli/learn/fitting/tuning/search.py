@@ -10,7 +10,7 @@ from aimed_cli.compute.resources import current, progress
 from aimed_cli.compute.rows import row_size
 from aimed_cli.errors import AimedError
 from aimed_cli.learn.fitting.cost import require_feasible
-from aimed_cli.learn.fitting.sample import Labelled
+from aimed_cli.learn.fitting.sample import Sample, affordable, unlabelled_sample
 from aimed_cli.learn.fitting.settings import Settings
 from aimed_cli.learn.fitting.tuning.kernels import MOST_ROWS, kernel_trials, plain_trial
 from aimed_cli.learn.fitting.tuning.trials import Trial, best_of, table_of
@@ -21,7 +21,8 @@ from aimed_cli.learn.fitting.tuning.whitened import (
     ridge_scale,
     whitened_trials,
 )
-from aimed_cli.learn.fitting.whitening import Recipe
+from aimed_cli.learn.fitting.whitening import WhiteningRecipe
+from aimed_cli.learn.labelled import Labelled
 from aimed_cli.metric.model import Search
 from aimed_cli.wording import counted
 
@@ -43,24 +44,24 @@ FEWEST_SCORED = 10
 @dataclass(frozen=True)
 class Tuned:
     settings: Settings
-    recipe: Recipe | None = None
+    recipe: WhiteningRecipe | None = None
     search: Search | None = None
     notes: tuple[str, ...] = ()
 
 
 def tune(data: Labelled, settings: Settings, varies: Array) -> Tuned:
     """Choose what `settings` leaves open. `varies` marks the pixels that are not constant."""
-    n_values = row_size(data.pixels)
+    n_values = row_size(data.values)
     count = min(MOST_IMAGES, max(ENOUGH_IMAGES, MOST_VALUES // n_values))
-    count = data.affordable(count, partial(_bytes_needed, n_values), "Tuning")
-    sample = data.sample(count, settings.seed)
+    count = affordable(min(count, len(data.values)), partial(_bytes_needed, n_values), "Tuning")
+    sample = Sample.of(data, count, settings.seed)
     validation = Validation(sample, settings.seed, refits=settings.needs_labels)
     if (n_scored := len(validation.whole.scored)) < FEWEST_SCORED:
         return _untuned(settings, n_values, n_scored)
 
     metrics, notes = _candidates(data, settings)
     sigmas = _sigmas(settings)
-    unlabelled = data.unlabelled(count - len(sample), settings.seed)
+    unlabelled = unlabelled_sample(data, count - len(sample), settings.seed)
     euclidean = plain_trial(validation, None)
 
     def batches(metric: Metric) -> Iterator[list[Trial]]:
@@ -71,8 +72,10 @@ def tune(data: Labelled, settings: Settings, varies: Array) -> Tuned:
             if metric is Metric.IMED:
                 yield [plain_trial(validation, sigma)]
             else:
-                context = (sigma, unlabelled, varies, len(data.pixels))
-                yield list(kernel_trials(validation, replace(settings, metric=metric), *context))
+                own = replace(settings, metric=metric)
+                yield list(
+                    kernel_trials(validation, own, sigma, unlabelled, varies, len(data.values))
+                )
 
     trials = [euclidean] if settings.metric is Metric.AUTO else []
     total = sum(n_batches(sigmas) if m is Metric.AIMED_W else len(sigmas) for m in metrics)
@@ -108,8 +111,8 @@ def _candidates(data: Labelled, settings: Settings) -> tuple[list[Metric], list[
     """Return the metrics to try, and a note on any left out."""
     if settings.metric is not Metric.AUTO:
         return [settings.metric], []
-    height, width, *channels = data.pixels.shape[1:]
-    n_samples = len(data.pixels) * (channels[0] if channels else 1)
+    height, width, *channels = data.values.shape[1:]
+    n_samples = len(data.values) * (channels[0] if channels else 1)
     try:
         require_feasible(replace(settings, metric=Metric.AIMED_C), (height, width), n_samples)
     except AimedError as error:
@@ -125,7 +128,9 @@ def _untuned(settings: Settings, n_values: int, n_scored: int) -> Tuned:
         f"Tuning needs two classes, and {FEWEST_SCORED} distinct images that each have a classmate "
         f"outside their own group; it found {counted(n_scored, 'such image')}."
     )
-    recipe = Recipe(ridge=ridge_scale(n_values)) if settings.metric is Metric.AIMED_W else None
+    recipe = (
+        WhiteningRecipe(ridge=ridge_scale(n_values)) if settings.metric is Metric.AIMED_W else None
+    )
     return Tuned(settings, recipe, notes=(note,))
 
 

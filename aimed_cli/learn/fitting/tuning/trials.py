@@ -7,7 +7,7 @@ import numpy as np
 
 from aimed_cli.choices import Metric
 from aimed_cli.compute.device import Array
-from aimed_cli.learn.fitting.whitening import Recipe
+from aimed_cli.learn.fitting.whitening import WhiteningRecipe
 
 # The width of the step from right to wrong, in standard deviations of the margins.
 SOFTNESS = 0.25
@@ -20,7 +20,7 @@ class Trial:
     sigma: tuple[float, ...] | None = None
     mass: float | None = None
     eta: float | None = None
-    recipe: Recipe | None = None
+    recipe: WhiteningRecipe | None = None
 
     @property
     def error(self) -> float:
@@ -52,7 +52,7 @@ def table_of(trials: list[Trial]) -> dict[str, Array]:
     """Return a column for the metric, the error and each parameter, NaN where it has no value."""
     names = ["error", "sigma", "mass", "eta"]
     if any(trial.recipe for trial in trials):
-        names += [item.name for item in fields(Recipe)]
+        names += [item.name for item in fields(WhiteningRecipe)]
     rows = [
         {
             "error": trial.error,

@@ -15,7 +15,7 @@ from aimed_cli.compute.workers import map_threads
 from aimed_cli.learn.fitting.sample import Sample, smoothed_planes
 from aimed_cli.learn.fitting.tuning.trials import Trial, best_of
 from aimed_cli.learn.fitting.tuning.validation import Judge, Validation
-from aimed_cli.learn.fitting.whitening import Recipe
+from aimed_cli.learn.fitting.whitening import WhiteningRecipe
 from aimed_cli.metric.scatter import Scatter
 
 GAMMAS = (1.0, 0.5, 0.25)
@@ -45,12 +45,12 @@ def whitened_trials(
     judges, trials = validation.folds(), list[Trial]()
 
     def attempt(sigma: tuple[float, ...], gamma: float, mirror: float) -> list[Trial]:
-        batch = trials_at(validation.sample, judges, sigma, Recipe(gamma, mirror))
+        batch = trials_at(validation.sample, judges, sigma, WhiteningRecipe(gamma, mirror))
         trials.extend(batch)
         return batch
 
-    def leader() -> Recipe:
-        return best_of(trials, euclidean).recipe or Recipe()
+    def leader() -> WhiteningRecipe:
+        return best_of(trials, euclidean).recipe or WhiteningRecipe()
 
     for gamma in GAMMAS:
         yield attempt(sigmas[0], gamma, 0.0)
@@ -65,7 +65,7 @@ def n_batches(sigmas: list[tuple[float, ...]]) -> int:
 
 
 def trials_at(
-    sample: Sample, judges: list[Judge], sigma: tuple[float, ...], start: Recipe
+    sample: Sample, judges: list[Judge], sigma: tuple[float, ...], start: WhiteningRecipe
 ) -> list[Trial]:
     """Try every ridge, stretch and scaling, with the γ and mirror of `start`."""
     planes = smoothed_planes(sample.pixels, sigma, start.gamma, start.mirror)
@@ -85,13 +85,13 @@ def trials_at(
 
 
 def _fold_margins(
-    sample: Sample, planes: Array, start: Recipe, judge: Judge
-) -> dict[Recipe, Array]:
+    sample: Sample, planes: Array, start: WhiteningRecipe, judge: Judge
+) -> dict[WhiteningRecipe, Array]:
     xp, train, n_values = array_module(planes), judge.gallery, row_size(sample.pixels)
     planes = xp.ascontiguousarray(planes[to_device(np.concatenate([train, judge.queries]))])
     gallery, queries = slice(len(train)), slice(len(train), None)
     scatter = Scatter.of(planes, sample.classes[train], n_values)
-    points = scatter.span.coordinates @ scatter.axes
+    points = scatter.subspace.coordinates @ scatter.axes
 
     margins = {}
     for ridge in RIDGES:
