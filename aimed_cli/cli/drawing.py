@@ -46,7 +46,8 @@ def _transformed(path: Path) -> "Figure":
     from aimed_cli.figures.sheets import draw_before_after
     from aimed_cli.io.stages.vectors import read_originals, read_vectors
 
-    dataset, (indices, originals) = read_vectors(path), read_originals(path)
+    dataset = read_vectors(path)
+    indices, originals = read_originals(path)
     names = [dataset.names[index] for index in indices]
     title = Metric(str(dataset.metric)).caption
     return draw_before_after(originals, dataset.values[indices], names, title)
@@ -65,11 +66,14 @@ def _distances(path: Path) -> "Figure":
     from aimed_cli.io.stages.distances import read_distances
 
     matrix = read_distances(path)
-    names, labels = (
-        (matrix.row_names, matrix.column_names),
-        (matrix.row_labels, matrix.column_labels),
+    return draw_matrix(
+        matrix.values,
+        matrix.row_names,
+        matrix.column_names,
+        matrix.row_labels,
+        matrix.column_labels,
+        matrix.caption,
     )
-    return draw_matrix(matrix.values, *names, *labels, matrix.caption)
 
 
 def _neighbors(path: Path) -> "Figure":
@@ -96,5 +100,10 @@ def _embedding(path: Path) -> "Figure":
 
     items = read_embedding(path)
     space = items.space
-    shape = (space.signature, space.negative_eigenfraction)
-    return draw_embedding(space.eigenvalues, items.coordinates, items.labels, *shape)
+    return draw_embedding(
+        space.eigenvalues,
+        items.coordinates,
+        items.labels,
+        space.signature,
+        space.negative_eigenfraction,
+    )

@@ -40,7 +40,8 @@ def read_training_set(
 
 
 def fit_and_report(dataset: Dataset, preprocessing: Preprocessing, settings: Settings) -> Model:
-    n_pixels, n_samples = preprocessing.n_pixels, len(dataset) * preprocessing.n_channels
+    n_pixels = preprocessing.n_pixels
+    n_samples = len(dataset) * preprocessing.n_channels
     require_feasible(settings, preprocessing.size, n_samples)
     if (seconds := fit_seconds(settings, n_pixels)) > LONG_SECONDS and not on_gpu():
         wait = f"{seconds:.0f} s" if seconds < 100 else f"{seconds / 60:.0f} minutes"

@@ -71,7 +71,11 @@ def read_compared_sets(
     announce(gallery, with_classes)
     if queries:
         announce(queries)
-    if not model and gallery.content is (queries or gallery).content is Content.PIXELS:
+    if (
+        not model
+        and gallery.content is Content.PIXELS
+        and (queries or gallery).content is Content.PIXELS
+    ):
         console.note("Without --model, pixels are compared as they are.")
     if gallery.content is Content.FEATURES:
         console.note(f"Each feature is standardised by its mean and deviation in {gallery.source}.")

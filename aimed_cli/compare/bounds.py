@@ -67,7 +67,8 @@ def lower_bounds(queries: Vectors, gallery: Vectors, k: int, radius: float) -> B
     """
     probe = evenly_spaced(gallery.values, CENTRE_ROWS)
     centre = probe.mean(axis=0)
-    offset, spread = float(centre @ centre), float(((probe - centre) ** 2).sum()) / len(probe)
+    offset = float(centre @ centre)
+    spread = float(((probe - centre) ** 2).sum()) / len(probe)
     centred = offset > LARGE_OFFSET * spread
     largest = max(float(queries.squares.max()), float(gallery.squares.max()))
     if largest > FLOAT32_SQUARES[1] or offset + spread < FLOAT32_SQUARES[0]:
@@ -109,7 +110,9 @@ def _lifted(vectors: Vectors, axes: Array, margin: float) -> Array:
 
 def _best_axes(queries: Vectors, gallery: Vectors, k: int, radius: float) -> Array | None:
     """Try each rank on a sample, and return its axes if one beats the plain product."""
-    n_queries, n_gallery, width = len(queries), len(gallery), gallery.width
+    n_queries = len(queries)
+    n_gallery = len(gallery)
+    width = gallery.width
     most = min(
         width / 2, min(n_queries, n_gallery) / 8, (n_queries * n_gallery / TRIAL_COST) ** 0.5
     )

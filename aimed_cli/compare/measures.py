@@ -132,7 +132,8 @@ def _aligned(measure: Measure, a: Vectors, b: Vectors) -> Array:
     xp = array_module(a.values)
     if measure in TERMWISE:
         factors, finish = TERMWISE[measure]
-        return finish(row_dots(*factors(a.values, b.values, *map(xp.empty_like, [a.values] * 2))))
+        first, second = xp.empty_like(a.values), xp.empty_like(a.values)
+        return finish(row_dots(*factors(a.values, b.values, first, second)))
     if measure is Measure.EUCLIDEAN:
         return xp.sqrt(Vectors.of(a.values - b.values).squares)  # type: ignore[no-any-return]
     squares = Vectors.of(unit_vectors(a) - unit_vectors(b)).squares
@@ -171,7 +172,8 @@ def _all_tangent(a: Vectors, b: Vectors, image_shape: tuple[int, ...]) -> Array:
 def _all_termwise(measure: _Termwise, a: Array, b: Array) -> Array:
     if len(a) > len(b):
         return _all_termwise(measure, b, a).T
-    xp, width = array_module(a), a.shape[1]
+    xp = array_module(a)
+    width = a.shape[1]
     pairs = pairs_per_step(a)
     step = min(len(b), pairs)
     height = min(len(a), math.ceil(pairs / step))

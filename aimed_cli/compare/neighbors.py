@@ -143,7 +143,8 @@ def _batches(
         sought = Goal(k=min(k + within_set, len(gallery)))
     else:
         sought = replace(goal, most_pairs=max(len(gallery), room / PAIR_BYTES))
-    searched, query_bytes = comparison, 3 * comparison.row_bytes
+    searched = comparison
+    query_bytes = 3 * comparison.row_bytes
     if reranks:
         # Tangent distance is what is left of the Euclidean one, which must have digits to spare.
         searched = replace(comparison, measure=Measure.EUCLIDEAN, dtype=np.dtype(np.float64))
@@ -203,9 +204,6 @@ def _search_part(
 ) -> Pairs:
     gallery = comparison.load(part)
     kept = first_copies(gallery, goal.k) if goal.k and len(queries) >= MANY_QUERIES else None
-    if kept is None:
-        return PartSearch(comparison, goal, gallery).run(comparison.load(queries), advance)
-    found = PartSearch(comparison, goal, gallery[to_device(kept)]).run(
-        comparison.load(queries), advance
-    )
-    return found._replace(gallery=kept[found.gallery])
+    search = PartSearch(comparison, goal, gallery if kept is None else gallery[to_device(kept)])
+    found = search.run(comparison.load(queries), advance)
+    return found if kept is None else found._replace(gallery=kept[found.gallery])

@@ -28,7 +28,8 @@ def pairwise_distances(
     [[0.0, 5.0], [5.0, 0.0]]
     """
     grid = _grid(a, b, measure, in_strips=False)
-    shape, dtype = (len(grid.a), len(grid.b)), grid.comparison.dtype
+    shape = (len(grid.a), len(grid.b))
+    dtype = grid.comparison.dtype
     require_memory(
         shape[0] * shape[1] * dtype.itemsize,
         f"A {shape[0]:,} × {shape[1]:,} matrix",

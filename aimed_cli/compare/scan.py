@@ -13,6 +13,7 @@ from aimed_cli.compare.bounds import Bounds
 from aimed_cli.compute.device import Array, array_module
 from aimed_cli.compute.rows import spans
 
+# Of a tile, which should fit in the cache.
 GROUPS, GROUP_SIZE = 250, 16
 
 # With this many groups for each seed, the best rows seldom share one.
@@ -23,9 +24,11 @@ class Scan:
     """The bounds for the queries `span`. It is valid until the thread's next scan in `space`."""
 
     def __init__(self, bounds: Bounds, span: slice, n_seeds: int, space: threading.local) -> None:
-        queries, n_rows = bounds.queries[span], len(bounds.gallery)
+        queries = bounds.queries[span]
+        n_rows = len(bounds.gallery)
         self._xp = xp = array_module(queries)
-        self._query_terms, self._n_seeds = bounds.query_terms[span], n_seeds
+        self._query_terms = bounds.query_terms[span]
+        self._n_seeds = n_seeds
         n_groups = min(max(GROUPS, GROUPS_PER_SEED * n_seeds), n_rows)
         n_tiles = math.ceil(n_rows / (n_groups * GROUP_SIZE))
         group_size = math.ceil(n_rows / (n_groups * n_tiles))
@@ -55,7 +58,8 @@ class Scan:
 
     def pairs_within(self, reach: Array, most: int) -> tuple[Array, Array] | None:
         """List the pairs that may be within their query's `reach`, unless there are over `most`."""
-        xp, ceilings = self._xp, self._ceilings(reach)
+        xp = self._xp
+        ceilings = self._ceilings(reach)
         places = xp.flatnonzero(self._least <= ceilings)
         if len(places) > most:
             return None

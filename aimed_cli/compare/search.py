@@ -52,7 +52,8 @@ class PartSearch:
 
     def run(self, queries: Vectors, advance: Advance) -> Pairs:
         """Return the pairs that meet the goal, sorted, calling `advance` with the pairs covered."""
-        bounds, space = self._bounds(queries), threading.local()
+        bounds = self._bounds(queries)
+        space = threading.local()
         blocks = self._blocks(len(queries), bounds)
 
         def search_block(span: slice) -> Pairs:
@@ -104,7 +105,8 @@ class PartSearch:
         return spans(n_queries, math.ceil(n_queries / (rounds * threads)))
 
     def _by_bounds(self, queries: Vectors, scan: Scan) -> Pairs:
-        xp, k = array_module(queries.values), self.goal.k
+        xp = array_module(queries.values)
+        k = self.goal.k
         limits = xp.full(
             len(queries), min(self.goal.radius, LARGEST_BOUNDED), self.comparison.dtype
         )
@@ -158,7 +160,8 @@ class PartSearch:
 
 def _contenders(matrix: Array, goal: Goal) -> Array:
     """Mark the distances that meet the goal, or might but for their rounding."""
-    xp, tolerance = array_module(matrix), TOLERANCE[matrix.itemsize]
+    xp = array_module(matrix)
+    tolerance = TOLERANCE[matrix.itemsize]
     if not goal.k:
         return matrix <= min(goal.radius * (1 + tolerance), float(np.finfo(matrix.dtype).max))
     last = min(goal.k, matrix.shape[1]) - 1

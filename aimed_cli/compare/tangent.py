@@ -40,7 +40,8 @@ class Frames(NamedTuple):
 
 
 def frames(images: Array, image_shape: tuple[int, ...]) -> Frames:
-    count, width = len(images), math.prod(image_shape)
+    count = len(images)
+    width = math.prod(image_shape)
     rows = np.empty((count, N_TANGENTS + 1, width))
     rows[:, -1] = images.reshape(count, width)
 

@@ -46,7 +46,8 @@ def tile_shape(comparison: Comparison, most_rows: int, most_columns: int) -> tup
     row_bytes = 4 * comparison.row_bytes
     pair_bytes = FLOATS_PER_PAIR * comparison.dtype.itemsize
     if comparison.measure is Measure.TANGENT:
-        side, row_bytes = TANGENT_SIDE, 2 * tangent.frame_bytes(comparison.width)
+        side = TANGENT_SIDE
+        row_bytes = 2 * tangent.frame_bytes(comparison.width)
         pair_bytes = tangent.PAIR_BYTES
     else:
         side = PRODUCT_SIDE
@@ -97,7 +98,7 @@ class Grid:
                 self.cells(),
                 self.comparison.least_bytes * min(max(self.height, self.width), SHORTEST_SIDE),
             )
-        n_pairs = len(self.a) * (len(self.b) + self.symmetric) // (1 + self.symmetric)
+        n_pairs = math.comb(len(self.a) + 1, 2) if self.symmetric else len(self.a) * len(self.b)
         with progress("Comparing", n_pairs) as advance:
             for cell, tile in zip(self.cells(), tiles, strict=True):
                 yield cell, tile

@@ -23,6 +23,7 @@ except ImportError as error:
         '--scheduler needs Dask; install it with pip install ".[dask]" in the aimed source folder.'
     ) from error
 
+# A scheduler answers at once or not at all, but a lost worker may take a while to restart.
 CONNECT_SECONDS = 4
 WORKER_SECONDS = 30
 POLL_SECONDS = 2
@@ -60,7 +61,9 @@ class DaskCluster:
             lost = isinstance(error, CancelledError | distributed.comm.CommClosedError)
             if not lost and self.client.status == "running":
                 raise
-            raise AimedError("The connection to the Dask scheduler was lost.") from error
+            raise AimedError(
+                "The connection to the Dask scheduler was lost. Check that it runs, and try again."
+            ) from error
 
 
 @dataclass(frozen=True)
@@ -81,7 +84,7 @@ class _Watched:
                     last_staffed = time.monotonic()
             else:
                 return self.future.result()
-        raise AimedError(f"The Dask cluster has had no workers for {WORKER_SECONDS} s.")
+        raise AimedError(f"The Dask cluster has had no workers for {WORKER_SECONDS} s; start some.")
 
 
 @contextmanager

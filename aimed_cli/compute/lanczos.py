@@ -20,7 +20,8 @@ def root_rows(matrices: Array, index: int, steps: int) -> Array:
 
     With as many `steps` as a matrix has rows it is exact, and still cheaper than the eigenvectors.
     """
-    xp, (count, order, _) = array_module(matrices), matrices.shape
+    xp = array_module(matrices)
+    count, order, _ = matrices.shape
     steps = min(steps, order)
     basis = xp.zeros((count, steps + 1, order), matrices.dtype)
     basis[:, 0, index] = 1
@@ -34,7 +35,8 @@ def root_rows(matrices: Array, index: int, steps: int) -> Array:
         vector -= parts @ recent
         vector -= vector @ known.swapaxes(1, 2) @ known  # what rounding left
         length = xp.sqrt(vector @ vector.swapaxes(1, 2))[:, 0, 0]
-        diagonal[step], beside[step] = parts[:, 0, -1], length
+        diagonal[step] = parts[:, 0, -1]
+        beside[step] = length
         # Where only rounding is left the row is complete, and zeros follow.
         basis[:, step + 1] = vector[:, 0] / xp.where(length > noise, length, np.inf)[:, None]
     rows: Array = _first_root_rows(diagonal, beside).T[:, None] @ basis[:, :-1]
@@ -46,8 +48,11 @@ def _first_root_rows(diagonal: Array, beside: Array) -> Array:
 
     √T = ∫ √s (1 − s (T + s)⁻¹) d(ln s) / π, on which the trapezoid rule converges geometrically.
     """
-    xp, scale = array_module(diagonal), diagonal.max(axis=0)
-    diagonal, beside, shifts = diagonal / scale, beside / scale, xp.asarray(SHIFTS)[:, None]
+    xp = array_module(diagonal)
+    scale = diagonal.max(axis=0)
+    diagonal = diagonal / scale
+    beside = beside / scale
+    shifts = xp.asarray(SHIFTS)[:, None]
 
     # Solve from the last row up, for the ratio of each unknown to the one before it.
     terms = xp.zeros((len(diagonal) + 1, len(shifts), len(scale)))

@@ -67,7 +67,8 @@ class Selection(LazyRows):
 
     def __init__(self, rows: Rows, indices: Array) -> None:
         self.rows, self.indices = rows, indices
-        self.shape, self.dtype = (len(indices), *rows.shape[1:]), rows.dtype
+        self.shape = (len(indices), *rows.shape[1:])
+        self.dtype = rows.dtype
 
     def read(self, start: int, stop: int) -> Array:
         return self.rows[self.indices[start:stop]]
@@ -77,7 +78,8 @@ class Spool(LazyRows):
     """Rows in a nameless temporary file. Unlike a memory map's, they do not count as memory."""
 
     def __init__(self, row_shape: tuple[int, ...], dtype: DTypeLike) -> None:
-        self.shape, self.dtype = (0, *row_shape), np.dtype(dtype)
+        self.shape = (0, *row_shape)
+        self.dtype = np.dtype(dtype)
         self._file = tempfile.TemporaryFile()  # noqa: SIM115 (lives as long as the rows)
         self._lock = threading.Lock()
         weakref.finalize(self, self._file.close)
@@ -180,7 +182,8 @@ def collect(blocks: Iterable[Array], shape: tuple[int, ...], dtype: DTypeLike) -
 
 def gather(blocks: Iterable[Array], shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     """Join blocks of at most `shape[0]` rows in all into one array, holding no second copy."""
-    joined, filled = np.empty(shape, dtype), 0
+    joined = np.empty(shape, dtype)
+    filled = 0
     for block in blocks:
         joined[filled : filled + len(block)] = block
         filled += len(block)

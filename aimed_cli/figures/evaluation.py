@@ -132,7 +132,8 @@ def _within_percent(low: float, high: float) -> tuple[float, float]:
 
 def _draw_row(axes: Axes, row: int, method: str, values: Array) -> None:
     look = _look(method)
-    mean, deviation = values.mean(), _deviation(values)
+    mean = values.mean()
+    deviation = _deviation(values)
     text = f"{mean:.2f}"
     if len(values) > 1:
         axes.scatter(values, np.full(len(values), row), s=7, c=look["color"], alpha=0.35, lw=0)

@@ -160,7 +160,8 @@ def _label_side(axes: Axes, side: Side, *, upright: bool) -> None:
     offset = 1 + thickness / 2
     band = axes.inset_axes((offset, 0, thickness, 1) if upright else (0, offset, 1, thickness))
     shades = (np.arange(len(side.classes)) % 2)[None]
-    edges, alternating = side.class_edges, ListedColormap([MUTED, FAINT])
+    edges = side.class_edges
+    alternating = ListedColormap([MUTED, FAINT])
     mesh = ([0, 1], edges, shades.T) if upright else (edges, [0, 1], shades)
     band.pcolormesh(*mesh, cmap=alternating, vmin=0, vmax=1)
     band.spines[:].set_visible(False)
@@ -176,7 +177,6 @@ def _set_labels(
 ) -> None:
     ticks, labels = spaced_labels(positions, names, spacing)
     # A character is narrower than a line is high.
-    is_roomy = max(map(len, labels), default=0) * spacing <= min(
-        np.diff(ticks), default=3 * spacing
-    )
+    longest = max(map(len, labels), default=0) * spacing
+    is_roomy = longest <= min(np.diff(ticks), default=3 * spacing)
     axis.set_ticks(ticks, labels, rotation=0 if upright or is_roomy else 90)

@@ -156,7 +156,8 @@ def _draw_mask(
     cell.outline()
     cell.caption(f"peak {number(peak)}")
     if circled:
-        (row, col), (top, left) = view.location, view.corner
+        row, col = view.location
+        top, left = view.corner
         cell.mark(cell.point(row - top, col - left, view.shape), "white", **RING)
 
 

@@ -115,7 +115,8 @@ def with_heading(figure: Figure, title: str, *sentences: str) -> Figure:
     lines = textwrap.wrap(
         " ".join(filter(None, sentences)), int(width * 1.85 * POINTS_PER_INCH / NORMAL)
     )
-    left, height = content.x0 / figure.get_figwidth(), figure.get_figheight()
+    left = content.x0 / figure.get_figwidth()
+    height = figure.get_figheight()
     bottom = content.y1 + 1.2 * GAP
     for line in reversed(lines):
         figure.text(left, bottom / height, line, color=MUTED)
@@ -165,6 +166,9 @@ def write_in_cell(picture: AxesImage, x: float, y: float, value: float, text: st
 
 def clipped_ends(picture: AxesImage) -> str:
     """Return which ends of the colour bar need an arrow, as values lie beyond them."""
-    values, (low, high) = np.asarray(picture.get_array()), picture.get_clim()
+    values = np.asarray(picture.get_array())
+    low, high = picture.get_clim()
     below, above = bool((values < low).any()), bool((values > high).any())
-    return [["neither", "max"], ["min", "both"]][below][above]
+    if below:
+        return "both" if above else "min"
+    return "max" if above else "neither"

@@ -43,6 +43,7 @@ IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E
 # A second array, which np.load passes over, tells which model transformed the first.
 ORIGIN = "transformed by aimed: {metric} {fingerprint}"
 ORIGIN_PATTERN = re.compile(ORIGIN.format(metric="([a-z-]+)", fingerprint="([0-9a-f]+)").encode())
+# That array, with its header, is shorter than this.
 ORIGIN_BYTES = 512
 
 # What NumPy, gzip and zipfile raise on damaged files.
@@ -68,7 +69,8 @@ class FileRows(LazyRows):
     """The rows of an uncompressed file. It pickles, so a cluster's workers can read their own."""
 
     def __init__(self, path: Path, header: ArrayHeader) -> None:
-        self.path, self.offset = path.resolve(), header.offset
+        self.path = path.resolve()
+        self.offset = header.offset
         self.shape, self.dtype = header.shape, header.dtype
 
     def read(self, start: int, stop: int) -> Array:

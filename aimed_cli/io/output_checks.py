@@ -21,7 +21,8 @@ def check_output(
 
     The output is a folder if there is a `check_folder`, which vets an existing one's contents.
     """
-    target, inputs = _resolved(path), list(inputs)
+    target = _resolved(path)
+    inputs = list(inputs)
     for source in (Path(given) for given in inputs if given and given != "-"):
         if _resolved(source).is_relative_to(target) or (
             target.exists() and source.exists() and target.samefile(source)

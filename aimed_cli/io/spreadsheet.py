@@ -31,8 +31,7 @@ def read_table(path: Path) -> list[list[str]]:
         data = path.read_bytes()
     except OSError as error:
         raise AimedError(f"Cannot read {path}: {error.strerror}.") from error
-    if data.startswith(WORKBOOK_STARTS):
-        raise AimedError(f"{path} is a workbook or an archive, not a table. Save it as CSV.")
+    refuse_workbook(path, data)
     try:
         text = data.decode(json.detect_encoding(data), "surrogateescape").rstrip("\x1a")
         if named := DELIMITER_LINE.match(text):
@@ -51,6 +50,11 @@ def read_table(path: Path) -> list[list[str]]:
     if not width:
         raise AimedError(f"{path} is empty.")
     return [row + [""] * (width - len(row)) for row in rows if row]
+
+
+def refuse_workbook(path: Path, start: bytes) -> None:
+    if start.startswith(WORKBOOK_STARTS):
+        raise AimedError(f"{path} is a workbook or an archive, not a table. Save it as CSV.")
 
 
 def _reader(text: str, delimiter: str) -> Iterator[list[str]]:

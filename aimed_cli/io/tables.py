@@ -32,7 +32,8 @@ class Table:
     """A destination for one table. Without a format it is TSV or, on a terminal, in columns."""
 
     def __init__(self, stream: TextIO, table_format: TableFormat | None) -> None:
-        self.stream, self.format = stream, table_format or TableFormat.TSV
+        self.stream = stream
+        self.format = table_format or TableFormat.TSV
         self.is_aligned = table_format is None and stream.isatty()
 
     def names(self, names: Iterable[str]) -> list[str]:

@@ -26,6 +26,9 @@ from aimed_cli.metric.twins import digests_of, unified_in_turn
 
 Notes = tuple[str, ...]
 
+# Values this near to whole steps, in steps, came from integers.
+ON_A_STEP = 0.05
+
 
 def write_transforms(
     path: Path, images: Dataset, model: Model, folder_format: ImageFormat | None = None
@@ -52,7 +55,8 @@ def read_transformed(source: str, options: ReadOptions, model: Model) -> Dataset
     """Read what `model` transformed. An array that names no model is taken at its word."""
     path = Path(source)
     if path.is_file() and is_array_file(path) and not origin_of(path):
-        values, shape = open_array(path), model.preprocessing.image_shape
+        values = open_array(path)
+        shape = model.preprocessing.image_shape
         if values.shape[1:] == shape and values.dtype.kind == "f":
             return as_transformed(path, values, model.metric, model.fingerprint)
     dataset = read_set(source, options, model.preprocessing)
@@ -71,7 +75,7 @@ def write_inverses(
 
     def blocks() -> Iterator[Array]:
         for block in stream(inverse, rows, step, "Inverting"):
-            sample_range(block)
+            sample_range(block)  # refuses NaN and infinity
             yield block
 
     loss = f"The round trip loses {inverse.lost_share():.2%} of the detail of a random pattern."
@@ -92,6 +96,6 @@ def _quantisation_noise(sample: Array, model: Model) -> float | None:
     for white in (255, 65535):
         step = (high - low) / white
         levels = (sample.astype(float) - low) / step
-        if np.abs(levels - np.rint(levels)).max() < 0.05:
+        if np.abs(levels - np.rint(levels)).max() < ON_A_STEP:
             return float(step / np.sqrt(12))
     return None

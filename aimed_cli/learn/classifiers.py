@@ -89,7 +89,8 @@ def classify(
     predicted, confidences = fitted.predict(axes.project(queries) if axes else queries)
     seconds = {"fit_seconds": ready - start, "predict_seconds": perf_counter() - ready}
 
-    details, notes = fitted.details | seconds, fitted.notes
+    details = fitted.details | seconds
+    notes = fitted.notes
     if axes:
         details["components"] = kept = len(axes.axes)
         if kept != pca:
@@ -148,7 +149,8 @@ def _fit_svm(train: Rows, classes: Array, seed: int, groups: Array | None) -> _F
     }
     how = "too few images or groups to cross-validate them"
     if error is not None:
-        details["cv_error"], how = error, f"cross-validated error {error:.2%}"
+        details["cv_error"] = error
+        how = f"cross-validated error {error:.2%}"
         if len(train) > svm.MOST_TUNING_ROWS or classes.max() >= svm.MOST_TUNING_CLASSES:
             how += " on a sample"
     note = (

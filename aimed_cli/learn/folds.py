@@ -70,7 +70,8 @@ def _deal_groups(classes: Array, groups: Array, n_folds: int, random: np.random.
     sizes = np.bincount(groups)
     members = [classes[images] for images in members_of(groups)]
     held = np.zeros((n_folds, classes.max() + 1))
-    totals, fold_of = np.zeros(n_folds), np.empty(len(sizes), int)
+    totals = np.zeros(n_folds)
+    fold_of = np.empty(len(sizes), int)
     for group in np.lexsort((random.random(len(sizes)), -sizes)):
         fold = fold_of[group] = np.lexsort((totals, held[:, members[group]].sum(axis=1)))[0]
         np.add.at(held[fold], members[group], 1)

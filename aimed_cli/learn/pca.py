@@ -49,7 +49,8 @@ def principal_axes(train: Rows, n_components: int) -> PrincipalAxes:
     """Return the `n_components` leading axes of `train`, or as many as it has (at least one)."""
     require_count("The number of components", n_components)
     train = as_rows(train, "the training set")
-    n_rows, width = len(train), row_size(train)
+    n_rows = len(train)
+    width = row_size(train)
     require_memory(
         BYTES_PER_ENTRY * min(n_rows, width) * width,
         f"PCA of {n_rows:,} rows of {width:,} values",

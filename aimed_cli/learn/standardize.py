@@ -27,7 +27,9 @@ class Standardizer:
         if not len(reference):
             raise AimedError("Features cannot be standardised by an empty reference set.")
         step = rows_per_block(16 * row_size(reference))
-        count, mean, scatter = 0, np.zeros(reference.shape[1:]), np.zeros(reference.shape[1:])
+        count = 0
+        mean = np.zeros(reference.shape[1:])
+        scatter = np.zeros(reference.shape[1:])
         for added, its_mean, its_scatter in stream(_moments, reference, step, "Standardising"):
             gap, share = its_mean - mean, added / (count + added)
             scatter += its_scatter + gap**2 * count * share

@@ -110,7 +110,8 @@ def tune(
     sample = _tuning_sample(classes, seed)
     distances = pairwise_distances(rows[sample])
     unit = 1 / (float(np.square(distances, dtype=np.float64).mean()) or 1)
-    classes, groups = classes[sample], None if groups is None else groups[sample]
+    classes = classes[sample]
+    groups = None if groups is None else groups[sample]
     n_folds = min(N_FOLDS, len(sample if groups is None else np.unique(groups)))
     folds = stratified_folds(classes, n_folds, seed, groups) if n_folds > 1 else []
     folds = [fold for fold in folds if len(np.unique(classes[fold[0]])) > 1]
@@ -182,7 +183,8 @@ def _count_errors(
     """Return a fold's errors for each of the penalties."""
     kernel, held_kernel = _kernel(among_train, gamma), _kernel(to_held, gamma)
     present, codes = np.unique(classes, return_inverse=True)
-    errors, largest_weight = {}, np.inf
+    errors = {}
+    largest_weight = np.inf
     for penalty in sorted(PENALTIES, reverse=True):
         # A bound that no weight reaches changes nothing.
         if penalty < largest_weight:
@@ -212,11 +214,13 @@ def _least_margins(
     rows: Array, classes: Array, which: Array, solved: Contests, gamma: float
 ) -> Array:
     """Return how far each of the rows `which` is on its own class's side, at the least."""
-    least, vectors = np.empty(len(which)), rows[solved.support]
+    least = np.empty(len(which))
+    vectors = rows[solved.support]
     bytes_per_row = row_bytes(rows) + KERNEL_BYTES * len(vectors) + 3 * solved.biases.nbytes
     for span in spans(len(which), rows_per_block(bytes_per_row, at_least=1_000)):
         kernel = _kernel(pairwise_distances(rows[which[span]], vectors), gamma)
-        each, own = np.arange(len(kernel)), classes[which[span]]
+        each = np.arange(len(kernel))
+        own = classes[which[span]]
         margins = solved.margins(kernel)[each, own]
         margins[each, own] = np.inf
         least[span] = margins.min(axis=1)
@@ -234,7 +238,8 @@ def _solve_rows(rows: Array, classes: Array, parameters: Parameters) -> Contests
 def _solve(solver: SVC, inputs: Array, classes: Array) -> Contests:
     """Run LIBSVM, and unpack its solution."""
     solver.fit(inputs, classes)
-    n_classes, own = len(solver.classes_), classes[solver.support_]
+    n_classes = len(solver.classes_)
+    own = classes[solver.support_]
     # A vector's coefficients skip its own class.
     weights = np.zeros((len(own), n_classes))
     weights[own[:, None] != np.arange(n_classes)] = np.abs(solver.dual_coef_).T.ravel()

@@ -38,9 +38,11 @@ def sigma_per_axis(sigma: float | Sequence[float], n_axes: int) -> tuple[float, 
 
 def smooth(array: Array, sigma: Sequence[float]) -> Array:
     """Return G^½ applied to the last `len(sigma)` axes of a float array."""
-    xp, shape = array_module(array), array.shape
+    xp = array_module(array)
+    shape = array.shape
     for axis, width in enumerate(sigma, len(shape) - len(sigma)):
-        length, after = shape[axis], math.prod(shape[axis + 1 :])
+        length = shape[axis]
+        after = math.prod(shape[axis + 1 :])
         source = array.reshape(-1, length, after)
         array = xp.empty(source.shape, source.dtype)
         for rows, columns, weights in _root_tiles(length, width, source.dtype):

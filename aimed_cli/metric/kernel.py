@@ -21,6 +21,7 @@ ROUNDING = 1e-13
 # e^-40 is below any rounding. Smaller entries would become subnormal, which is slow.
 LOWEST_EXPONENT = -40.0
 
+# Relative, and about what float32 sums of affinities can tell apart.
 MASS_TOLERANCE = 1e-5
 
 
@@ -47,7 +48,8 @@ def dissimilarity(
 def dissimilarity_matrix(metric: Metric, moments: Moments, dtype: DTypeLike) -> Array:
     """Return δ for all pixel pairs, from the moments of the smoothed images."""
     squares = moments.diagonal()
-    largest, n_pixels = float(squares.max()), len(squares)
+    largest = float(squares.max())
+    n_pixels = len(squares)
     delta: Array = array_module(squares).empty((n_pixels, n_pixels), dtype)
 
     def fill(span: slice) -> None:
@@ -120,7 +122,9 @@ def _falling_root(function: Callable[[float], float], start: float) -> float:
     for _ in range(15):  # e^30 spans δ from ROUNDING to 1
         if at_old * at_new <= 0:
             break
-        old, at_old, new = new, at_new, new + stride
+        old = new
+        at_old = at_new
+        new = new + stride
         at_new = function(new)
     else:
         return new

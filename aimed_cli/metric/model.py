@@ -136,8 +136,10 @@ class Model:
 
     def as_imed(self) -> Model:
         """Return IMED at this model's σ (1 if it has none), for comparison."""
-        basis = (self.preprocessing, self.precision, self.n_images, self.mean_image)
-        return Model(Metric.IMED, *basis, self.sigma or (1.0, 1.0))
+        sigma = self.sigma or (1.0, 1.0)
+        return Model(
+            Metric.IMED, self.preprocessing, self.precision, self.n_images, self.mean_image, sigma
+        )
 
     @property
     def dtype(self) -> np.dtype[np.floating]:
@@ -161,10 +163,10 @@ class Model:
         smooths, mixes = max(self.sigma) > TRIVIAL_SIGMA, (self.mass or 1) > TRIVIAL_MASS
         if mixes or (smooths and self.metric is Metric.IMED):
             return None
-        found = "K all but the identity, which is IMED" if smooths else "all but the identity"
+        found = "with K all but the identity, which is IMED" if smooths else "all but the identity"
         options = "--sigma and --eta" if self.metric.has_kernel else "--sigma"
         return (
-            f"Tuning left {self.metric.caption} {'with ' * smooths}{found}, so its masks are "
+            f"Tuning left {self.metric.caption} {found}, so its masks are "
             f"single pixels. To see the method at work, give {options}, or --no-labels."
         )
 

@@ -18,6 +18,7 @@ GRAY_WEIGHTS = (0.2125, 0.7154, 0.0721)
 
 # Whole images of one size are used as they are up to this many pixels.
 LARGEST_NATIVE_PIXELS = 16_384
+# Others are resized to about this many, at which an exact fit takes seconds.
 WORKING_PIXELS = 4_096
 
 # Resampling and noise carry samples a little past black and white.

@@ -13,6 +13,7 @@ from aimed_cli.compute.rows import rows_per_block, spans
 from aimed_cli.compute.workers import map_threads
 from aimed_cli.metric.subspace import Subspace
 
+# Each image is paired with this many classmates, and as many rivals.
 NEIGHBOURS = 3
 
 # A pixel's own variance is too noisy to weigh it by, so variances are pooled over Gaussian patches:
@@ -43,7 +44,8 @@ class Scatter:
         Any further images teach nothing, and are only given coordinates. The planes may hold just
         some of each image's `n_values` values.
         """
-        xp, vectors = array_module(planes), planes.reshape(len(planes), -1)
+        xp = array_module(planes)
+        vectors = planes.reshape(len(planes), -1)
         mean = planes[: len(classes)].mean(axis=0)
         planes -= mean
         neighbours = _nearest_pairs(vectors[: len(classes)], to_device(classes))
@@ -99,7 +101,8 @@ def _nearest_pairs(vectors: Array, classes: Array) -> list[Array]:
 
 def _nearest(images: Array, farness: Array) -> Array:
     xp = array_module(farness)
-    rows, found = xp.arange(len(images)), []
+    rows = xp.arange(len(images))
+    found = []
     for _ in range(NEIGHBOURS):
         nearest = farness.argmin(axis=1)
         found.append(xp.stack([images, nearest], axis=1)[farness[rows, nearest] < np.inf])

@@ -26,7 +26,8 @@ class Subspace:
 
     @classmethod
     def of(cls, vectors: Array) -> Subspace:
-        xp, (count, length) = array_module(vectors), vectors.shape
+        xp = array_module(vectors)
+        count, length = vectors.shape
         if count >= length:
             return cls(vectors, vectors, None)
         gram = xp.zeros((count, count))

@@ -45,7 +45,7 @@ def imed_transform(volume: ArrayLike, sigma: float | Sequence[float] = 1.0) -> A
 
     def fill(span: slice) -> None:
         if array.dtype.kind == "f" and not np.isfinite(stack[span]).all():
-            raise AimedError("The array has values that are NaN or infinite.")
+            raise AimedError("The array has values that are NaN or infinite; replace them.")
         result[span] = to_host(smooth(as_unit(to_device(stack[span]), result.dtype), per_axis))
 
     step = rows_per_block(5 * result.itemsize * row_size(stack))

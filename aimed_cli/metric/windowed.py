@@ -23,11 +23,13 @@ from aimed_cli.metric.imed import smooth
 from aimed_cli.metric.kernel import affinity, dissimilarity, variance_of
 from aimed_cli.metric.moments import sum_over
 
+# Fewer images at a time, and adding to the totals would cost as much as the products.
 IMAGES_PER_SUM = 16
 
 # Windows solved together: enough that threads seldom wait for the interpreter.
 PIXELS_PER_SOLVE = 256
 
+# Bounds the time of an inverse where the masks are nearly singular.
 INVERSE_ITERATIONS = 300
 
 Region = tuple[EllipsisType, slice, slice]
@@ -38,7 +40,8 @@ class WindowedMasks:
     weights: Array  # window rows × window columns × image rows × image columns
 
     def apply(self, planes: Array) -> Array:
-        xp, weights = array_module(planes), kept_on_device(self.weights)
+        xp = array_module(planes)
+        weights = kept_on_device(self.weights)
         mixed: Array = xp.zeros_like(planes)
         for place, here, there in self._shifts():
             mixed[here] += weights[place][here] * planes[there]
@@ -93,7 +96,8 @@ class NearPairs:
         self, metric: Metric, pixels: Rows, sigma: tuple[float, ...], window: int, dtype: DTypeLike
     ) -> None:
         height, width, *channels = pixels.shape[1:]
-        self.size, self.sigma = (height, width), sigma
+        self.size = (height, width)
+        self.sigma = sigma
         self.reach = (min(window // 2, height - 1), min(window // 2, width - 1))
         down, across = (2 * reach for reach in self.reach)
         offsets = [o for o in product(range(down + 1), range(-across, across + 1)) if o >= (0, 0)]
@@ -101,10 +105,12 @@ class NearPairs:
         sums = sum_over(pixels, add, (len(offsets), height, width), IMAGES_PER_SUM)
 
         # An infinite margin stands for the pixels outside the image, which couple to nothing.
-        xp, (top, left) = array_module(sums), self.reach
+        xp = array_module(sums)
+        top, left = self.reach
         self.delta = xp.full((len(offsets), height + 2 * top, width + 2 * left), np.inf, dtype)
         inside = self.delta[:, top : top + height, left : left + width]
-        squares, n_samples = sums[0], len(pixels) * math.prod(channels)
+        squares = sums[0]
+        n_samples = len(pixels) * math.prod(channels)
         largest = float(squares.max())
         for index, offset in enumerate(offsets):
             here, there = _overlap(self.size, *offset)
@@ -122,13 +128,15 @@ class NearPairs:
 
     def to_centres(self) -> Array:
         """Return δ from each pixel (a row) to the places of its window."""
-        xp, centre = array_module(self.delta), self.pairs[len(self.pairs) // 2]
+        xp = array_module(self.delta)
+        centre = self.pairs[len(self.pairs) // 2]
         blocks = spans(math.prod(self.size), rows_per_block(16 * len(centre)))
         delta: Array = xp.concatenate([self._look_up(self.delta, span, centre) for span in blocks])
         return delta
 
     def masks(self, eta: float) -> WindowedMasks:
-        n_pixels, n_places = math.prod(self.size), len(self.pairs)
+        n_pixels = math.prod(self.size)
+        n_places = len(self.pairs)
         near = affinity(self.delta, eta, self.sigma)
         near /= 2 * math.pi * variance_of(self.sigma)
         pixel_bytes = 24 * n_places**2 + 8 * len(SHIFTS) * n_places
@@ -168,7 +176,8 @@ def _overlap(size: tuple[int, int], down: int, across: int) -> tuple[Region, Reg
 def _add_near_products(
     sigma: tuple[float, ...], offsets: list[tuple[int, int]], total: Array, planes: Array
 ) -> None:
-    xp, size = array_module(planes), (total.shape[1], total.shape[2])
+    xp = array_module(planes)
+    size = (total.shape[1], total.shape[2])
     smoothed = smooth(planes, sigma).reshape(-1, *size)
 
     def add(index: int) -> None:

@@ -46,7 +46,8 @@ def embed(
     else:
         items = embed_matrix(distances, saturate, all_axes, running.seed)
     write_coordinates(output, items)
-    space, (count, n_axes) = items.space, items.coordinates.shape
+    space = items.space
+    count, n_axes = items.coordinates.shape
     console.say(
         f"Signature {space.signature}, negative eigenfraction {space.negative_eigenfraction:.4g}, "
         f"shift {space.shift:.4g}, from {counted(len(space.landmarks), 'landmark')}.",

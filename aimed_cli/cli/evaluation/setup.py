@@ -74,8 +74,13 @@ def _has_no_classmates(split: Split) -> bool:
 
 def _methods(metrics: list[Metric | None], comparing: Comparing) -> list[Method]:
     classifiers = comparing.classifier or [Classifier.KNN]
-    sweeps = (comparing.pca or [], comparing.sample_ratio or [])
-    asked = plan.planned_methods(metrics, comparing.measure or [], classifiers, *sweeps)
+    asked = plan.planned_methods(
+        metrics,
+        comparing.measure or [],
+        classifiers,
+        comparing.pca or [],
+        comparing.sample_ratio or [],
+    )
     methods = dict.fromkeys([*(plan.paper_methods(metrics) if comparing.paper else []), *asked])
     kept = [
         method

@@ -42,6 +42,7 @@ HEADER_BYTES = 500
 
 # Enough to keep a thread busy for some milliseconds.
 PIECE_SAMPLES = 2**18
+# Smaller images are written by one thread.
 THREADED_SAMPLES = 2**12
 
 Piece = tuple[Array, list[Stamp]]
@@ -141,7 +142,8 @@ def _write_all(write: Callable[[Piece], int], pieces: Iterator[Piece]) -> int:
 
 def _write_block(folder: Path, image_format: ImageFormat, block: Piece) -> int:
     """Write a block's files, and return how many of its values were clipped."""
-    (images, stamps), n_clipped = block, 0
+    images, stamps = block
+    n_clipped = 0
     if image_format in PNG_TYPES:
         images, n_clipped = stamps[0].quantise(images, PNG_TYPES[image_format])
     encode = {ImageFormat.TIFF: _tiff, ImageFormat.NPY: _npy}.get(image_format, _png)

@@ -19,6 +19,8 @@ FORMAT_VERSION = 1
 
 STAMP_START = '{"aimed": '
 PNG_KEYWORD = b"aimed\0"
+# A stamp's first fields are the same for a whole folder, so a manifest has them once.
+N_SHARED = 3
 
 
 class Stamp(NamedTuple):
@@ -45,7 +47,7 @@ class Stamp(NamedTuple):
     def checked(self) -> Stamp:
         """Return this stamp, having raised ValueError if it was not written by an export."""
         if not (
-            all(type(text) is str for text in (self.fingerprint or "", *self[3:]))
+            all(type(text) is str for text in (self.fingerprint or "", *self[N_SHARED:]))
             and -np.inf < self.low < self.high < np.inf
             and 0 <= int(self.digest, 16) < 2**64
         ):
@@ -81,8 +83,8 @@ class Manifest:
             "image_format": self.image_format,
             "fingerprint": first.fingerprint,
             "scale": [first.low, first.high],
-            "columns": Stamp._fields[3:],
-            "images": [stamp[3:] for stamp in self.stamps],
+            "columns": Stamp._fields[N_SHARED:],
+            "images": [stamp[N_SHARED:] for stamp in self.stamps],
         }
         (folder / MANIFEST).write_text(json.dumps(content) + "\n", "ascii")
 

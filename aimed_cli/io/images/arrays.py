@@ -76,7 +76,8 @@ def read_array(
     expected = like.size if like else options.size if isinstance(options.size, tuple) else None
     layout = layout_of(source, stored.shape, expected)
     if layout.is_single:
-        stored, names = stored[:][None], [path.name]
+        stored = stored[:][None]
+        names = [path.name]
     else:
         names = row_names(path, len(stored))
     labels, groups = (
@@ -84,7 +85,8 @@ def read_array(
         for beside in (labels_key, groups_key)
     )
 
-    survey, skipped = Survey(), dict[str, str]()
+    survey = Survey()
+    skipped: dict[str, str] = {}
     step = rows_per_block(row_size(stored) * WORKING_BYTES_PER_SAMPLE)
     if white_of(stored.dtype) is None:
         kept = _survey_scale(stored, step, survey)
@@ -94,7 +96,8 @@ def read_array(
             raise AimedError(f"Every image in {source} has values that are NaN or infinite.")
         if skipped:
             rows = np.flatnonzero(kept)
-            stored, names = Selection(stored, rows), [names[row] for row in rows]
+            stored = Selection(stored, rows)
+            names = [names[row] for row in rows]
             labels, groups = (None if given is None else given[rows] for given in (labels, groups))
     survey.add(names[0], layout.size, white_of(stored.dtype), len(names))
     recipe = survey.recipe(source, options, like)

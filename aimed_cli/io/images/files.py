@@ -30,6 +30,7 @@ from aimed_cli.io.labels.assign import folder_labels, shared_folder
 from aimed_cli.metric.preprocessing import WORKING_PIXELS, Preprocessing, as_unit
 from aimed_cli.wording import counted
 
+# About this many files, from all along the list, suggest the recipe.
 SAMPLE_FILES = 16
 
 # Either makes about 15 ms of work, which is worth handing to a worker.
@@ -45,7 +46,8 @@ class DecodedRows(LazyRows):
 
     def __init__(self, scanner: Scanner, recipe: Recipe, entries: list[Entry], dtype: str) -> None:
         self.scanner, self.recipe, self.entries = scanner, recipe, entries
-        self.shape, self.dtype = (len(entries), *recipe.preprocessing.image_shape), np.dtype(dtype)
+        self.shape = (len(entries), *recipe.preprocessing.image_shape)
+        self.dtype = np.dtype(dtype)
 
     def read(self, start: int, stop: int) -> Array:
         entries = self.entries[start:stop]
@@ -84,7 +86,9 @@ class FileReader:
             left_out.n_other_files += findings.n_other_files
             if not findings.entries:
                 raise self._nothing_found(left_out)
-            entries, followed, recipe = findings.entries, recipe, self._recipe(findings)
+            entries = findings.entries
+            followed = recipe
+            recipe = self._recipe(findings)
             if recipe == followed and not findings.found_stack:
                 break
 
@@ -119,7 +123,8 @@ class FileReader:
             step = min(step, rows_per_block(recipe.bytes_per_image))
         jobs = min(current().jobs, max(1, current().memory // max(1, known.largest_bytes)))
 
-        findings, shelf = Findings(), Shelf()
+        findings = Findings()
+        shelf = Shelf()
         description = "Reading images" if recipe else "Looking at images"
         with using(jobs=jobs, device=Device.CPU), progress(description, len(entries)) as advance:
             for found, pixels, count in _scan_batches(scanner, entries, min(step, BATCH_FILES)):

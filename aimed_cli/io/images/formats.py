@@ -54,7 +54,8 @@ class NpyFile(ImageFile):
     """One image as a NumPy array."""
 
     def __init__(self, file: BinaryIO) -> None:
-        self.file, self.stored = file, read_header(file)
+        self.file = file
+        self.stored = read_header(file)
 
     def is_image(self) -> bool:
         shape = self.stored.shape
@@ -74,7 +75,8 @@ class SmallExportedTiff(ImageFile):
     """A float TIFF that an export wrote. Parsing its tags would take five times as long."""
 
     def __init__(self, data: bytes, stamp: str) -> None:
-        self.stamp, self.decoded = stamp, imagecodecs.tiff_decode(data)
+        self.stamp = stamp
+        self.decoded = imagecodecs.tiff_decode(data)
 
     def header(self, frame: int) -> Header:
         height, width = self.decoded.shape[:2]

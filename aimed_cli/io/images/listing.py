@@ -35,7 +35,8 @@ def list_folder(root: Path) -> Listing:
     listing = Listing(str(root.resolve()), is_folder=True)
     files: dict[str, list[str]] = {}
     entered = set(Path(listing.root).parents)
-    waiting, n_repeated = deque([""]), 0
+    waiting = deque([""])
+    n_repeated = 0
     while waiting:
         prefix = waiting.popleft()
         folder = Path(listing.root, prefix).resolve()

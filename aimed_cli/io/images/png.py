@@ -26,7 +26,8 @@ class PngFile(ImageFile):
 
     def __init__(self, data: bytes) -> None:
         self.data = data
-        position, last = len(SIGNATURE), len(data) - CHUNK_FRAME
+        position = len(SIGNATURE)
+        last = len(data) - CHUNK_FRAME
         while position < last:
             length, kind = CHUNK_START.unpack_from(data, position)
             if kind != b"IDAT" and kind != b"IHDR":

@@ -53,7 +53,8 @@ class Recipe:
         return int(_is_coloured(samples[:, :: max(1, samples.shape[1] // COLOUR_ROWS)]).sum())
 
     def _is_exact(self, samples: Array) -> bool:
-        white, n_colours = white_of(samples.dtype), _n_colours(samples)
+        white = white_of(samples.dtype)
+        n_colours = _n_colours(samples)
         return bool(
             white
             and (samples[..., n_colours:] == white).all()

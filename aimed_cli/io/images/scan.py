@@ -84,7 +84,8 @@ class Scanner:
 
 class _Batch:
     def __init__(self, scanner: Scanner) -> None:
-        self.scanner, self.findings = scanner, Findings()
+        self.scanner = scanner
+        self.findings = Findings()
         self.folder = os.path.join(scanner.root, "")  # noqa: PTH118 (pathlib doubles the time)
         self.alike: list[Array] = []  # small images to prepare at once
         self.likeness: tuple[object, ...] = ()
@@ -122,7 +123,8 @@ class _Batch:
         return pixels
 
     def _read_frame(self, image: ImageFile, entry: Entry, frame: int) -> None:
-        findings, name = self.findings, name_of(entry)
+        findings = self.findings
+        name = name_of(entry)
         keeps = self.scanner.recipe is not None and not findings.found_stack
         try:
             header = image.header(frame)

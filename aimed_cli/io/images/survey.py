@@ -91,7 +91,8 @@ class Survey:
         return notes
 
     def _resizing(self, recipe: Recipe, is_size_chosen: bool) -> list[str]:
-        size, notes = recipe.preprocessing.size, []
+        size = recipe.preprocessing.size
+        notes = []
         if n_resized := self.sizes.total() - self.sizes[size]:
             origin = size_text(next(iter(self.sizes))) if len(self.sizes) == 1 else "mixed sizes"
             note = f"Resized {counted(n_resized, 'image')} from {origin} to {size_text(size)}"

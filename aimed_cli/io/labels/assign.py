@@ -112,7 +112,9 @@ def _from_table(dataset: Dataset, path: Path, options: ReadOptions) -> Dataset:
     source = Path(dataset.source)
     folder = source.absolute() if source.is_dir() else source.absolute().parent
     table = LabelTable(path, dataset.names, os.path.normpath(folder), options.groups)
-    labels, groups, notes = dataset.labels, dataset.groups, list(dataset.notes)
+    labels = dataset.labels
+    groups = dataset.groups
+    notes = list(dataset.notes)
     if (column := table.label_column()) is not None:
         labels = as_labels(table.values(column))
         if labels is None:

@@ -32,7 +32,8 @@ def match_rows(names: Sequence[str], cells: Sequence[str], folder: str) -> list[
     if all(name in exact for name in names):
         return [exact[name] for name in names]
     rows_of = _rows_by(map(loosely, cells))
-    loose_names, prefix = list(map(loosely, names)), loosely(folder).rstrip("/") + "/"
+    loose_names = list(map(loosely, names))
+    prefix = loosely(folder).rstrip("/") + "/"
     # Only as much of a path as some cell has can match.
     depth = max((key.count("/") for key in rows_of), default=0)
 

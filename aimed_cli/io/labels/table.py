@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from aimed_cli.errors import AimedError
 from aimed_cli.io.labels.matching import loosely, match_rows, spellings
@@ -24,6 +25,15 @@ HEADER_ROWS = 30
 MISSING = frozenset({"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "<NA>", "NULL", "\\N"})
 
 UNDECODED = re.compile("[\udc80-\udcff]")
+
+
+class _Fit(NamedTuple):
+    """How well a column names the images. Earlier fields count for more."""
+
+    n_files: int
+    is_headed_as_names: bool
+    n_stems: int
+    has_heading: bool
 
 
 class LabelTable:
@@ -48,7 +58,11 @@ class LabelTable:
             if column not in taken and any(row[column] for row in self.rows)
         ]
         for heading in LABEL_HEADINGS:
-            if found := [c for c, it in enumerate(headings) if it == heading and c != taken[0]]:
+            if found := [
+                column
+                for column, its in enumerate(headings)
+                if its == heading and column != self.name_column
+            ]:
                 free = found
                 break
         if len(free) > 1 and not self.header[free[0]] and any(self.header):
@@ -136,22 +150,22 @@ class LabelTable:
         """Return the column that names the most images. Numbers alone may do so by chance."""
 
         @cache
-        def fit(column: int) -> tuple[int, bool, int, bool]:
+        def fit(column: int) -> _Fit:
             bases = set(map(_base, {row[column] for row in self.rows}))
             heading = _plain(self.header[column])
             n_stems = len(bases & self._stems)
             is_headed = bool(n_stems and heading and NAME_HEADING.fullmatch(heading))
-            return len(bases & self._files), is_headed, n_stems, bool(heading)
+            return _Fit(len(bases & self._files), is_headed, n_stems, bool(heading))
 
         columns = [
             column
             for column, heading in enumerate(self.header)
             if _plain(heading) not in LABEL_HEADINGS and column != self.group_column
         ]
-        if len(self.header) == 1 and not (columns and fit(0)[0]):
+        if len(self.header) == 1 and not (columns and fit(0).n_files):
             return None
         best = max(columns, key=fit, default=None)
-        if best is None or any(fit(best)[:2]):
+        if best is None or fit(best).n_files or fit(best).is_headed_as_names:
             return best
         cells = [row[best] for row in self.rows]
         is_a_quantity = all(map(str.isdigit, cells)) and len(set(cells)) < len(cells)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from aimed_cli.errors import AimedError
 from aimed_cli.io.array_files import write_npy
-from aimed_cli.io.matrices.reading import UserMatrix, read_matrix
+from aimed_cli.io.matrices.reading import Matrix, read_matrix
 from aimed_cli.io.sources import is_stage_file
 from aimed_cli.io.stages.distances import read_distances
 from aimed_cli.io.stages.embedding import EmbeddedItems, read_embedding, write_embedding
@@ -15,9 +15,9 @@ from aimed_cli.learn.did.embedding import Embedding
 
 
 def embed_matrix(path: Path, saturate: bool, all_axes: bool, seed: int) -> EmbeddedItems:
-    matrix, origin = _read(path)
+    matrix = _read(path)
     rows, columns = matrix.row_names, matrix.column_names
-    if origin[0] and rows != columns:
+    if matrix.measure and rows != columns:
         raise AimedError(
             f"{path} compares two different sets. Embed the matrix of one set, then place the "
             "other with --reference."
@@ -27,15 +27,26 @@ def embed_matrix(path: Path, saturate: bool, all_axes: bool, seed: int) -> Embed
     )
     names = list(rows or columns or ()) or None
     return EmbeddedItems(
-        space.coordinates, names or _numbered(matrix), matrix.labels, space, names, *origin
+        space.coordinates,
+        names or _numbered(matrix),
+        matrix.labels,
+        space,
+        names,
+        matrix.measure,
+        matrix.fingerprint,
     )
 
 
 def place_matrix(path: Path, reference_path: Path) -> EmbeddedItems:
     """Place new items in an earlier embedding, given their distances to its reference set."""
-    reference, (matrix, origin) = read_embedding(reference_path), _read(path)
-    if origin[0] and reference.measure and origin != (reference.measure, reference.fingerprint):
-        raise AimedError(f"{path} and {reference_path} come from different models or measures.")
+    reference = read_embedding(reference_path)
+    matrix = _read(path)
+    is_alike = (matrix.measure, matrix.fingerprint) == (reference.measure, reference.fingerprint)
+    if matrix.measure and reference.measure and not is_alike:
+        raise AimedError(
+            f"{path} and {reference_path} come from different models or measures. Make both "
+            "matrices with the same --model and --measure."
+        )
     coordinates = reference.space.project(matrix.values, str(path))
     for found, expected in zip(
         matrix.column_names or (), reference.reference_names or (), strict=False
@@ -50,7 +61,8 @@ def place_matrix(path: Path, reference_path: Path) -> EmbeddedItems:
 
 
 def write_coordinates(path: Path, items: EmbeddedItems) -> None:
-    coordinates, suffix = items.coordinates, suffix_of(path)
+    coordinates = items.coordinates
+    suffix = suffix_of(path)
     if suffix == ".h5":
         write_embedding(path, items)
     elif suffix == ".npy":
@@ -62,14 +74,19 @@ def write_coordinates(path: Path, items: EmbeddedItems) -> None:
             table.write(["image", *axes], ([name, *row.tolist()] for name, row in rows))
 
 
-def _read(path: Path) -> tuple[UserMatrix, tuple[str | None, str | None]]:
-    """Return the matrix, and the measure and the model's fingerprint if they are known."""
+def _read(path: Path) -> Matrix:
     if not is_stage_file(path):
-        return read_matrix(path), (None, None)
+        return read_matrix(path)
     stored = read_distances(path)
-    matrix = UserMatrix(stored.values, stored.row_names, stored.column_names, stored.row_labels)
-    return matrix, (stored.measure, stored.fingerprint)
+    return Matrix(
+        stored.values,
+        stored.row_names,
+        stored.column_names,
+        stored.row_labels,
+        stored.measure,
+        stored.fingerprint,
+    )
 
 
-def _numbered(matrix: UserMatrix) -> list[str]:
+def _numbered(matrix: Matrix) -> list[str]:
     return list(map(str, range(len(matrix.values))))

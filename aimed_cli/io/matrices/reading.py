@@ -18,23 +18,25 @@ from aimed_cli.wording import counted
 
 
 @dataclass(frozen=True)
-class UserMatrix:
+class Matrix:
     values: Rows  # as found: not yet checked to be square, symmetric or even finite
     row_names: Sequence[str] | None = None
     column_names: Sequence[str] | None = None
     labels: Array | None = None  # of str, one for each row
+    measure: str | None = None  # known only of a stage file, as is its model's fingerprint
+    fingerprint: str | None = None
 
 
-def read_matrix(path: Path) -> UserMatrix:
+def read_matrix(path: Path) -> Matrix:
     """Read a .npy matrix or condensed vector, a .npz file, or a table with or without names."""
     if is_array_file(path):
-        return UserMatrix(_as_matrix(open_array(path), path))
+        return Matrix(_as_matrix(open_array(path), path))
     if arrays := archived_arrays(path):
         return _read_archive(path, list(arrays))
-    return UserMatrix(*read_text_matrix(path))
+    return Matrix(*read_text_matrix(path))
 
 
-def _read_archive(path: Path, keys: list[str]) -> UserMatrix:
+def _read_archive(path: Path, keys: list[str]) -> Matrix:
     others = [key for key in keys if key not in ("labels", "names")]
     if "distances" not in others and len(others) != 1:
         raise AimedError(
@@ -53,9 +55,7 @@ def _read_archive(path: Path, keys: list[str]) -> UserMatrix:
         return column.astype(str)
 
     names = for_each_row("names")
-    return UserMatrix(
-        values, None if names is None else names.tolist(), None, for_each_row("labels")
-    )
+    return Matrix(values, None if names is None else names.tolist(), None, for_each_row("labels"))
 
 
 def _as_matrix(array: Rows, path: Path) -> Rows:

@@ -17,7 +17,7 @@ import numpy as np
 from aimed_cli.compute.device import Array
 from aimed_cli.compute.resources import require_memory
 from aimed_cli.errors import AimedError
-from aimed_cli.io.spreadsheet import WORKBOOK_STARTS
+from aimed_cli.io.spreadsheet import refuse_workbook
 from aimed_cli.wording import counted
 
 # What aimed puts above the column of names; pandas and R put nothing.
@@ -61,10 +61,13 @@ def _split_margins(path: Path) -> tuple[_Line, list[_Line], Array]:
     lines = dropwhile(_is_title, _lines(path))
     if (top := next(lines, None)) is None:
         raise AimedError(f"{path} is empty.")
-    left, rows, width = list[_Line](), list[Array](), len(top.cells)
+    left: list[_Line] = []
+    rows: list[Array] = []
+    width = len(top.cells)
     for number, cells, numerals in lines:
         if not rows and len(cells) == width + 1:  # R leaves out the corner.
-            top, width = _Line(top.number, ["", *top.cells], ["", *top.numerals]), width + 1
+            top = _Line(top.number, ["", *top.cells], ["", *top.numerals])
+            width = width + 1
         if len(cells) != width:
             raise AimedError(
                 f"Line {number} of {path} has {counted(len(cells), 'cell')}, but the lines above "
@@ -126,8 +129,7 @@ def _lines(path: Path) -> Iterator[_Line]:
     """Yield the lines that are not empty, without empty cells at their ends."""
     with path.open("rb") as binary:
         start = binary.read(4)
-    if start.startswith(WORKBOOK_STARTS):
-        raise AimedError(f"{path} is a workbook or an archive, not a matrix. Save it as CSV.")
+    refuse_workbook(path, start)
     with path.open(
         encoding=json.detect_encoding(start), errors="surrogateescape", newline=""
     ) as file:

@@ -28,15 +28,15 @@ def write_matrix_table(
         table.write_json_list(f"[{numbers_as_text(row)}]" for _, row in rows)
         table.stream.write("}\n")
         return
-    header, delimiter = ["image", *table.names(column_names)], DELIMITERS[table.format]
+    header = ["image", *table.names(column_names)]
+    delimiter = DELIMITERS[table.format]
     if table.is_aligned:
         table.write(header, ([name, *row.tolist()] for name, row in rows))
         return
     table.write(header, [])
     for name, row in rows:
-        cell = StringIO()
-        csv.writer(cell, delimiter=delimiter).writerow([name])
-        table.stream.write(f"{cell.getvalue()[:-2]}{delimiter}{numbers_as_text(row, delimiter)}\n")
+        cell = _quoted(name, delimiter)
+        table.stream.write(f"{cell}{delimiter}{numbers_as_text(row, delimiter)}\n")
 
 
 def write_column(table: Table, pieces: Iterable[Array]) -> None:
@@ -67,3 +67,9 @@ def write_phylip(path: Path, names: Sequence[str], strips: Iterable[Array]) -> N
         stream.write(f"{len(names)}\n")
         for name, row in zip(_phylip_names(names), chain.from_iterable(strips), strict=True):
             stream.write(f"{name:{PHYLIP_NAME_WIDTH}} {numbers_as_text(row, ' ')}\n")
+
+
+def _quoted(name: str, delimiter: str) -> str:
+    line = StringIO()
+    csv.writer(line, delimiter=delimiter).writerow([name])
+    return line.getvalue().removesuffix("\r\n")

@@ -126,9 +126,11 @@ class StoredRows(LazyRows):
 
     def __init__(self, dataset: h5py.Dataset, span: range | None = None) -> None:
         self._dataset = dataset
-        self.path, self.name = Path(dataset.file.filename).absolute(), dataset.name
+        self.path = Path(dataset.file.filename).absolute()
+        self.name = dataset.name
         self.span = range(len(dataset)) if span is None else span
-        self.shape, self.dtype = (len(self.span), *dataset.shape[1:]), dataset.dtype
+        self.shape = (len(self.span), *dataset.shape[1:])
+        self.dtype = dataset.dtype
         if self.dtype.kind != "f":
             raise TypeError(f"{self.name} does not hold floats")
 

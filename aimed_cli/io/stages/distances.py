@@ -62,15 +62,17 @@ def write_distances(
 
 def read_distances(path: Path) -> StoredMatrix:
     with reading(path, Kind.DISTANCES) as file:
-        sides = (file["rows"], file["columns"])
-        rows, columns = (read_texts(side, "names") for side in sides)
-        row_labels, column_labels = (read_labels(side, "labels") for side in sides)
+        rows, columns = read_texts(file["rows"], "names"), read_texts(file["columns"], "names")
         values = StoredRows(file["distances"])
         if values.shape != (len(rows), len(columns)):
             raise ValueError("its names and distances differ in number")
-        about = (
+        return StoredMatrix(
+            values,
+            rows,
+            columns,
+            read_labels(file["rows"], "labels"),
+            read_labels(file["columns"], "labels"),
             str(file.attrs["measure"]),
             file.attrs.get("metric"),
             file.attrs.get("fingerprint"),
         )
-        return StoredMatrix(values, rows, columns, row_labels, column_labels, *about)

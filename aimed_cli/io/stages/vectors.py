@@ -36,7 +36,7 @@ def write_items(group: h5py.Group, dataset: Dataset) -> None:
         write_texts(group, "skipped", list(dataset.skipped))
 
 
-def read_items(group: h5py.Group, source: Path, content: Content, values: Rows) -> Dataset:
+def _read_items(group: h5py.Group, source: Path, content: Content, values: Rows) -> Dataset:
     names = read_texts(group, "names")
     labels, groups = read_labels(group, "labels"), read_labels(group, "groups")
     digests = read_whole(group["digests"]) if "digests" in group else None
@@ -44,21 +44,30 @@ def read_items(group: h5py.Group, source: Path, content: Content, values: Rows) 
         len(part) != len(names) for part in (values, labels, groups, digests) if part is not None
     ):
         raise ValueError("its names and values differ in number")
-    fingerprint, metric = map(group.attrs.get, ("fingerprint", "metric"))
-    items = (names, values, None, labels, groups)
-    return Dataset(str(source), content, *items, fingerprint, digests, metric=metric)
+    return Dataset(
+        str(source),
+        content,
+        names,
+        values,
+        labels=labels,
+        groups=groups,
+        fingerprint=group.attrs.get("fingerprint"),
+        digests=digests,
+        metric=group.attrs.get("metric"),
+    )
 
 
 def write_transformed(
     path: Path, images: Dataset, model: Model, blocks: Iterable[tuple[Array, Array]]
 ) -> None:
-    parameters = {"sigma": model.sigma, "eta": model.eta, "window": model.window}
     with creating(
         path,
         Kind.TRANSFORMED,
         fingerprint=model.fingerprint,
         metric=model.metric.value,
-        **parameters,
+        sigma=model.sigma,
+        eta=model.eta,
+        window=model.window,
     ) as file:
         write_items(file, images)
         digests = []
@@ -87,17 +96,14 @@ def write_features(
 def read_vectors(path: Path) -> Dataset:
     with reading(path, Kind.TRANSFORMED, Kind.FEATURES) as file:
         if file.attrs["kind"] == Kind.FEATURES:
-            return read_items(file, path, Content.FEATURES, StoredRows(file["features"]))
-        return read_items(file, path, Content.TRANSFORMED, StoredRows(file["images"]))
+            return _read_items(file, path, Content.FEATURES, StoredRows(file["features"]))
+        return _read_items(file, path, Content.TRANSFORMED, StoredRows(file["images"]))
 
 
 def read_originals(path: Path) -> tuple[Array, Array]:
     """Return which transformed images have their originals stored, and those originals."""
     with reading(path, Kind.TRANSFORMED) as file:
-        indices, originals = (
-            read_whole(file["preview"][name]) for name in ("indices", "originals")
-        )
-        return indices, originals
+        return read_whole(file["preview/indices"]), read_whole(file["preview/originals"])
 
 
 def read_feature_names(path: Path) -> list[str]:

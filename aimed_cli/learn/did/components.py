@@ -24,14 +24,16 @@ def find_components(points: Array, ridge: float, random: np.random.Generator) ->
     start = min(MOST_COMPONENTS, int((count - 1) / (_parameters(dimension) / 2)))
     centred = points - points.mean(axis=0)
     means = spread_out(centred, max(start, 1), random)
-    best, lowest_cost = np.zeros(count, np.intp), math.inf
+    best = np.zeros(count, np.intp)
+    lowest_cost = math.inf
     if len(means) == 1:
         return best
     mixture = _Mixture(centred, means, ridge)
     while True:
         cost = mixture.converge()
         if cost < lowest_cost:
-            best, lowest_cost = mixture.assignment(), cost
+            best = mixture.assignment()
+            lowest_cost = cost
         if len(mixture.weights) == 1:
             return best
         mixture.delete(int(mixture.weights.argmin()))
@@ -74,7 +76,8 @@ class _Mixture:
             component = 0
             while component < len(self.weights):
                 component += self._update(component)
-            previous, cost = cost, self._cost()
+            previous = cost
+            cost = self._cost()
             if len(self.weights) == 1 or abs(previous - cost) < TOLERANCE * self.points.shape[1]:
                 break
         return cost

@@ -26,7 +26,8 @@ def log_density(increments: ArrayLike, mean: ArrayLike) -> Array:
 
     rate = np.divide(RATE, mean, dtype=np.float64)
     z = rate * np.asarray(increments)
-    near, inverse = np.minimum(z, SERIES_FROM), 1 / np.maximum(z, SERIES_FROM)
+    near = np.minimum(z, SERIES_FROM)
+    inverse = 1 / np.maximum(z, SERIES_FROM)
     closed_form = 2 * near + math.sqrt(math.pi) * (1 - 2 * near**2) * erfcx(near)
     series = inverse * (2 - inverse**2 * (2 - 4.5 * inverse**2))
     return np.asarray(np.log(rate * np.where(z < SERIES_FROM, closed_form, series)) - 2 * z**2)

@@ -40,7 +40,8 @@ class Triplets:
         while len(members) >= 3:
             distances, positions = two_nearest(members)
             first, second = distances.astype(np.float64).T
-            neighbor, own = positions[:, 0], np.arange(len(members))
+            neighbor = positions[:, 0]
+            own = np.arange(len(members))
             is_duplicate = (first == 0) & (neighbor < own)
             if not is_duplicate.any():
                 is_mutual = neighbor[neighbor] == own

@@ -18,6 +18,7 @@ from aimed_cli.compute.resources import progress
 from aimed_cli.compute.workers import map_threads
 from aimed_cli.learn.did.components import find_components
 
+# On more axes, a class of a usual size could not support two components.
 SEARCH_AXES = 10
 SEARCH_RIDGE = 1e-3  # of the mean variance of those axes
 

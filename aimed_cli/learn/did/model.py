@@ -19,7 +19,7 @@ from aimed_cli.compute.workers import map_threads
 from aimed_cli.errors import AimedError, require_positive
 from aimed_cli.learn.did import prototypes
 from aimed_cli.learn.did.calibration import fit_temperature, softmax
-from aimed_cli.learn.did.dissimilarities import UNNAMED, check_square
+from aimed_cli.learn.did.dissimilarities import check_square
 from aimed_cli.learn.did.embedding import (
     MAX_LANDMARKS,
     Embedding,
@@ -102,12 +102,11 @@ class DIDModel:
         max_landmarks: int = MAX_LANDMARKS,
         saturate: bool = True,
         prototypes: bool = False,
-        source: str = UNNAMED,
     ) -> DIDModel:
         """Fit to vectors or images as they are: standardise features first.
 
-        With `measure="precomputed"`, `reference` is a square matrix of dissimilarities, which
-        messages call `source`, and each query is a row of dissimilarities to the reference set.
+        With `measure="precomputed"`, `reference` is a square matrix of dissimilarities, and each
+        query is a row of dissimilarities to the reference set.
         """
         labels = np.asarray(labels)
         if labels.shape != (len(reference),) or not len(labels):
@@ -119,7 +118,7 @@ class DIDModel:
         settings = DIDSettings(seed, increments, prefilter, max_landmarks, saturate, prototypes)
         if measure != PRECOMPUTED:
             return cls._fit(Measured(reference, Measure(measure)), labels, settings)
-        check_square(reference, source)
+        check_square(reference)
         return cls._fit(Precomputed(reference), labels, settings)
 
     @classmethod
@@ -130,7 +129,8 @@ class DIDModel:
         points, centers, shrinkage = embedding.coordinates, None, SHRINKAGE
         if settings.prototypes and points.size:
             centers = prototypes.find(points[embedding.landmarks], settings.seed)
-            points, shrinkage = prototypes.represent(points, centers), prototypes.SHRINKAGE
+            points = prototypes.represent(points, centers)
+            shrinkage = prototypes.SHRINKAGE
         mixtures = Mixtures.fit(points, members, settings.seed, shrinkage)
         increments = _measure_increments(reference, members) if settings.increments else None
         return cls(classes, codes, settings, reference, embedding, centers, mixtures, increments)

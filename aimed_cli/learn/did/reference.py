@@ -71,7 +71,9 @@ class Precomputed:
         return _Part(self.rows, np.arange(len(self.rows)), items).strips()
 
     def two_nearest(self, items: Array) -> tuple[Array, Array]:
-        distances, positions, done = [], [], 0
+        distances = []
+        positions = []
+        done = 0
         for strip in _Part(self.rows, items, items).strips():
             np.fill_diagonal(strip[:, done:], np.inf)
             nearest = np.argsort(strip, axis=1, kind="stable")[:, :2].copy()
@@ -97,7 +99,8 @@ class _Part(LazyRows):
     """Some rows and columns of a checked matrix, as floats that rounding has not left negative."""
 
     def __init__(self, matrix: Rows, rows: Array, columns: Array) -> None:
-        self.rows, self.columns = Selection(matrix, rows), columns
+        self.rows = Selection(matrix, rows)
+        self.columns = columns
         self.shape = len(rows), len(columns)
         self.dtype = float_type(matrix)
 

@@ -159,7 +159,8 @@ class Experiment:
 def score_of(predicted: Array, truth: Array) -> Score:
     """Score as scikit-learn does: a class that is never predicted has a precision of 0."""
     classes, codes = np.unique(np.concatenate([predicted, truth]), return_inverse=True)
-    guesses, right = codes[: len(predicted)], predicted == truth
+    guesses = codes[: len(predicted)]
+    right = predicted == truth
     hits = np.bincount(guesses, right, len(classes))
     claims = np.bincount(guesses, minlength=len(classes))
     return Score(float(right.mean()), float(np.mean(hits / np.maximum(claims, 1))))

@@ -99,7 +99,8 @@ class AIMEDTransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  
         """Return checked rows, and the shape that each had."""
         shape = X.shape if hasattr(X, "shape") else np.asarray(X).shape
         rows = np.reshape(X, (shape[0], -1)) if len(shape) > 2 else X
-        return validate_data(self, rows, reset=reset, ensure_min_samples=1 + reset), shape[1:]
+        fewest = 2 if reset else 1
+        return validate_data(self, rows, reset=reset, ensure_min_samples=fewest), shape[1:]
 
     def _shape_for(self, shape: tuple[int, ...]) -> tuple[int, ...]:
         if len(shape) > 1:

@@ -139,8 +139,8 @@ def with_rival(model: Model, pixels: Rows, settings: Settings) -> list[Model]:
 def _require_labels(labels: Array, metric: Metric) -> None:
     sizes = np.unique(labels[labels != ""], return_counts=True)[1]
     if len(sizes) < 2 or sizes.max() < 2:
-        found = f"{counted(int(sizes.sum()), 'labelled image')} in "
-        found += counted(len(sizes), "class", "classes")
+        images = counted(int(sizes.sum()), "labelled image")
+        found = f"{images} in {counted(len(sizes), 'class', 'classes')}"
         raise AimedError(
             f"--metric {metric} needs labels for at least 2 classes, with 2 images in one of them, "
             f"but found {found if len(sizes) else 'no labels'}. Put each class in a subfolder, "
@@ -166,7 +166,9 @@ def _survey(pixels: Rows) -> tuple[Array, Array]:
     parts = stream(_summarise, pixels, rows_per_block(row_bytes(pixels)), "Surveying")
     total, lowest, highest = next(parts)
     for more, low, high in parts:
-        total, lowest, highest = total + more, np.minimum(lowest, low), np.maximum(highest, high)
+        total = total + more
+        lowest = np.minimum(lowest, low)
+        highest = np.maximum(highest, high)
     varies = np.asarray(np.atleast_3d(lowest != highest).any(axis=2))
     return total / (len(pixels) * (white_of(pixels.dtype) or 1)), varies | ~varies.any()
 

@@ -20,7 +20,8 @@ def fit_kernel(
     base: Model, pixels: Rows, varies: Array, settings: Settings, *, preview: bool = False
 ) -> Model:
     """Add K^½ to an IMED model. A `preview` skips the root."""
-    metric, sigma = settings.metric, base.sigma or DEFAULT_SIGMA
+    metric = settings.metric
+    sigma = base.sigma or DEFAULT_SIGMA
     near = None
     if settings.window:
         near = NearPairs(metric, pixels, sigma, settings.window, base.dtype)

@@ -44,7 +44,8 @@ def fit_whitening(base: Model, data: Labelled, recipe: WhiteningRecipe, seed: in
         form = array_module(planes).eye(len(damping))
         form += recipe.stretch * scatter.emphasis(recipe.ridge)
         squared_gains, turn = eigen(form * damping * damping[:, None])
-        axes, gains = (scatter.axes @ turn).astype(base.dtype), squared_gains**0.5
+        axes = (scatter.axes @ turn).astype(base.dtype)
+        gains = squared_gains**0.5
         mean_square = float(
             ((scatter.subspace.coordinates @ axes) ** 2).mean(axis=0) @ squared_gains
         )

@@ -60,7 +60,8 @@ class _PixelPairs:
     """δ and K between chosen pixels and their partners: all pixels, or those in a window."""
 
     def __init__(self, settings: Settings, planes: Array, n_labelled: int, n_images: int) -> None:
-        xp, (count, n_channels, *self.size) = array_module(planes), planes.shape
+        xp = array_module(planes)
+        count, n_channels, *self.size = planes.shape
         self.metric, self.window, self.n_labelled = settings.metric, settings.window, n_labelled
         # A row for each pixel, and a column for each channel of each image.
         self.values = planes.reshape(count * n_channels, -1).T.astype(np.float64, order="C")
@@ -79,7 +80,9 @@ class _PixelPairs:
             products = (self.values[partners] @ self.values[rows][:, :, None])[:, :, 0]
         else:
             products = self.values[rows] @ self.values.T
-        own, other, largest = self.squares[rows, None], self.squares[partners], self.squares.max()
+        own = self.squares[rows, None]
+        other = self.squares[partners]
+        largest = self.squares.max()
         delta = dissimilarity(self.metric, products, own, other, float(largest), self.n_samples)
         if inside is not None:
             delta[~inside] = np.inf
@@ -87,7 +90,8 @@ class _PixelPairs:
 
     def grams(self, etas: list[float], sigma: tuple[float, ...]) -> Iterator[Array]:
         """Yield the labelled images' products uᵀKu for each η, up to a constant factor."""
-        xp, (n_pixels, n_columns) = array_module(self.centred), self.centred.shape
+        xp = array_module(self.centred)
+        n_pixels, n_columns = self.centred.shape
         pixels = _spread(np.arange(n_pixels), MOST_ROWS)
         is_partial = len(pixels) < n_pixels
         mixed = xp.empty((len(etas), n_columns, len(pixels)), np.float32)
@@ -120,7 +124,8 @@ class _PixelPairs:
             return slice(None), None
         offsets = np.indices((self.window, self.window)).reshape(2, 1, -1) - self.window // 2
         places = np.array(np.unravel_index(pixels, self.size))[:, :, None] + offsets
-        (rows, columns), (height, width) = places, self.size
+        rows, columns = places
+        height, width = self.size
         inside = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)
         partners = inside * (rows * width + columns)
         return to_device(partners), to_device(inside)

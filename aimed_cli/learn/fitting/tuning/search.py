@@ -1,5 +1,6 @@
 """From what a user left open to the settings of a fit."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -112,7 +113,7 @@ def _candidates(data: Labelled, settings: Settings) -> tuple[list[Metric], list[
     if settings.metric is not Metric.AUTO:
         return [settings.metric], []
     height, width, *channels = data.values.shape[1:]
-    n_samples = len(data.values) * (channels[0] if channels else 1)
+    n_samples = len(data.values) * math.prod(channels)
     try:
         require_feasible(replace(settings, metric=Metric.AIMED_C), (height, width), n_samples)
     except AimedError as error:

@@ -33,7 +33,7 @@ class Validation:
             self.parts = np.empty(len(sample), int)
             for part, (_, held) in enumerate(folds):
                 self.parts[held] = part
-            method = f"{'grouped ' * grouped}{n_folds}-fold"
+            method = f"grouped {n_folds}-fold" if grouped else f"{n_folds}-fold"
         self.scheme = f"{method} cross-validation on {counted(len(sample), 'image')}"
         everything = np.arange(len(sample))
         self.whole = Judge(self, everything, everything)
@@ -68,7 +68,8 @@ class Judge:
         return scored
 
     def margins(self, products: Array, query_squares: Array, gallery_squares: Array) -> Array:
-        xp, halves = array_module(products), gallery_squares / 2
+        xp = array_module(products)
+        halves = gallery_squares / 2
 
         def nearest(span: slice) -> Array:
             farness = halves - products[span]

@@ -42,7 +42,8 @@ def whitened_trials(
 
     Those are costly to change, so they are settled one after another: γ, the mirror, then σ.
     """
-    judges, trials = validation.folds(), list[Trial]()
+    judges = validation.folds()
+    trials: list[Trial] = []
 
     def attempt(sigma: tuple[float, ...], gamma: float, mirror: float) -> list[Trial]:
         batch = trials_at(validation.sample, judges, sigma, WhiteningRecipe(gamma, mirror))
@@ -87,7 +88,9 @@ def trials_at(
 def _fold_margins(
     sample: Sample, planes: Array, start: WhiteningRecipe, judge: Judge
 ) -> dict[WhiteningRecipe, Array]:
-    xp, train, n_values = array_module(planes), judge.gallery, row_size(sample.pixels)
+    xp = array_module(planes)
+    train = judge.gallery
+    n_values = row_size(sample.pixels)
     planes = xp.ascontiguousarray(planes[to_device(np.concatenate([train, judge.queries]))])
     gallery, queries = slice(len(train)), slice(len(train), None)
     scatter = Scatter.of(planes, sample.classes[train], n_values)
