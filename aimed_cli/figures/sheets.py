@@ -22,10 +22,6 @@ Labels = Sequence[str] | Array
 
 SIDE = 0.85
 
-# What a page holds.
-MOST_QUERIES = 12
-MOST_NEIGHBORS = 10
-MOST_PAIRS = 24
 PAIRS_PER_LINE = 8
 
 
@@ -40,9 +36,8 @@ def draw_neighbors(
     neighbor_labels: Sequence[Labels] | None = None,
 ) -> Figure:
     """Draw a row for each query, with its neighbours, however many, from the nearest on."""
-    n_rows = min(len(query_names), MOST_QUERIES)
-    longest = max(map(len, distances[:n_rows]))
-    n_ranks = max(1, min(longest, MOST_NEIGHBORS))
+    n_rows = len(query_names)
+    n_ranks = max(1, *map(len, distances))
     size = picture_size(query_images.shape[1:], SIDE)
     width = max(size[0], SIDE)
     gallery = Gallery(
@@ -63,7 +58,7 @@ def draw_neighbors(
         query.caption(label and f"class {label}", 1, INK)
         if not len(distances[row]):
             gallery.cell(row, 1, (width, 0)).caption("none found")
-        for rank, distance in enumerate(distances[row][:n_ranks]):
+        for rank, distance in enumerate(distances[row]):
             cell = gallery.cell(row, rank + 1, size)
             cell.photograph(neighbor_images[row][rank])
             cell.caption(neighbor_names[row][rank])
@@ -79,22 +74,20 @@ def draw_neighbors(
         "Nearest neighbours",
         "Under each neighbour are its name and distance.",
         "A frame marks one of another class." if any_marked else "",
-        _first(n_rows, len(query_names), "queries"),
-        _first(n_ranks, longest, "neighbours"),
     )
 
 
 @styled
 def draw_before_after(before: Array, after: Array, names: Sequence[str], title: str) -> Figure:
     """Draw prepared images above their transforms, which share one gray scale."""
-    count = min(len(names), MOST_PAIRS)
+    count = len(names)
     n_lines = math.ceil(count / PAIRS_PER_LINE)
     n_columns = math.ceil(count / n_lines)
     size = picture_size(before.shape[1:], SIDE)
     # An empty row after each pair of rows holds the names.
     heights = ([size[1], size[1], LINE / 2] * n_lines)[:-1]
     gallery = Gallery([max(size[0], SIDE)] * n_columns, heights)
-    levels = gray_scale(float(after[:count].min()), float(after[:count].max()))
+    levels = gray_scale(float(after.min()), float(after.max()))
     for index in range(count):
         line, column = divmod(index, n_columns)
         upper, lower = (gallery.cell(3 * line + row, column, size) for row in range(2))
@@ -105,8 +98,4 @@ def draw_before_after(before: Array, after: Array, names: Sequence[str], title: 
             upper.label_beside("Before")
             lower.label_beside("After")
     add_color_bar(gallery.figure, levels, "transformed value")
-    return with_heading(gallery.figure, title, _first(count, len(names), "images"))
-
-
-def _first(shown: int, total: int, plural: str) -> str:
-    return f"The first {shown} of {total:,} {plural} are shown." if total > shown else ""
+    return with_heading(gallery.figure, title)

@@ -86,7 +86,7 @@ def test_one_image_flat_images_and_none_keep_their_form():
             lambda: aimed_cli.fit(np.where(np.arange(12)[:, None, None] == 5, np.nan, BYTES)),
             "Image 5",
         ),
-        (lambda: aimed_cli.fit(BYTES, [0, 1]), "12 images"),
+        (lambda: aimed_cli.fit(BYTES, [0, 1]), "a label for each of 12 images"),
         (lambda: aimed_cli.fit(BYTES, metric="aimed"), "choose from"),
         (lambda: aimed_cli.fit(BYTES).transform(BYTES[:, 1:]), r"shape \(7, 6\)"),
         (lambda: aimed_cli.fit(BYTES).mask(7, 0), "rows run from 0 to 6"),
