@@ -1,6 +1,7 @@
 """Measure large images, large sets under a memory budget, and a cluster's overhead."""
 
 import argparse
+import os
 import shutil
 import time
 
@@ -51,42 +52,55 @@ def window_accuracy(data, work):
         print(f"| `fit`, umist380 at 112×92, {name}: accuracy {accuracy:.1%} | {seconds:.1f} s | |")
 
 
-def four_commands(data, work, count, label, *options):
-    folder, queries = folder_of(data, count, (28, 28)), folder_of(data, 1_000, (28, 28))
-    model, stored = work / "m.h5", work / "t.h5"
+def array_of(data, count):
+    def make(path):
+        parts = [made_up_images(60_000, (28, 28), seed=part)[0] for part in range(count // 60_000)]
+        np.save(path, np.concatenate(parts))
+
+    return data.cached(f"{count}.npy", make)
+
+
+def forget(folder):
+    """Drop a folder's files from the page cache, which might keep a small set and not a large."""
+    for file in folder.rglob("*.png") if hasattr(os, "posix_fadvise") else ():
+        with file.open("rb", buffering=0) as opened:
+            os.posix_fadvise(opened.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def three_commands(data, work, images, label, *options, cold=False):
+    queries, model, stored = folder_of(data, 1_000, (28, 28)), work / "m.h5", work / "t.h5"
     jobs = {
-        "`fit`": ("fit", folder, "-o", model, *GIVEN),
-        "`transform`": ("transform", model, folder, "-o", stored),
-        "`neighbors`, 1,000 queries": ("neighbors", queries, "--against", stored, "--model", model),
+        "`fit`": ("fit", images, "-o", model, *GIVEN),
+        "`transform`": ("transform", model, images, "-o", stored),
+        "`neighbors`": ("neighbors", queries, "--against", stored, "--model", model),
     }
     for name, arguments in jobs.items():
-        report(f"{name}, {count:,} PNG files{label}", aimed(*arguments, *options, "--overwrite"))
-    return model
+        if cold and images in arguments:
+            forget(images)
+        report(f"{name}, {label}", aimed(*arguments, *options, "--overwrite"))
+    stored.unlink()
+
+
+def matrix(data, work, count, label, *options):
+    arguments = (folder_of(data, count, (28, 28)), "--model", work / "m.h5", "-o", "d.h5")
+    report(f"`distances`, {count:,} × {count:,}, {label}", aimed("distances", *arguments, *options))
 
 
 def large_sets(data, work):
+    budget = ("--memory", "1G")
     for count in (60_000, 600_000):
-        model = four_commands(data, work, count, ", `--memory 1G`", "--memory", "1G")
-    job = aimed(
-        "distances",
-        folder_of(data, 30_000, (28, 28)),
-        "--model",
-        model,
-        "-o",
-        "d.h5",
-        "--memory",
-        "1G",
-    )
-    report("`distances`, 30,000 × 30,000, `--memory 1G`", job)
+        three_commands(data, work, array_of(data, count), f"{count:,} in .npy", *budget)
+        folder = folder_of(data, count, (28, 28))
+        three_commands(data, work, folder, f"{count:,} uncached PNG files", *budget, cold=True)
+    matrix(data, work, 30_000, "in 1G", *budget)
 
 
 def cluster(data, work):
-    for label, options in (("", ()), (", `--scheduler local`", ("--scheduler", "local"))):
-        four_commands(data, work, 10, label, *options)
-        model = four_commands(data, work, 60_000, label, *options)
-        folder = folder_of(data, 10_000, (28, 28))
-        job = aimed("distances", folder, "--model", model, "-o", "d.h5", *options)
-        report(f"`distances`, 10,000 × 10,000{label}", job)
+    for label, options in (("alone", ()), ("on a cluster", ("--scheduler", "local"))):
+        for count in (10, 60_000):
+            folder = folder_of(data, count, (28, 28))
+            three_commands(data, work, folder, f"{count:,} PNG files, {label}", *options, cold=True)
+        matrix(data, work, 10_000, label, *options)
 
 
 def main():
