@@ -21,7 +21,6 @@ from aimed_cli.wording import number
 Labels = Sequence[str] | Array
 
 SIDE = 0.85
-
 PAIRS_PER_LINE = 8
 
 

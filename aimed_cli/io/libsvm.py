@@ -12,8 +12,6 @@ from aimed_cli.io.output import require_disk
 from aimed_cli.io.tables import numbers_as_text, text_output
 
 INTEGER = re.compile(r"[+-]?[0-9]{1,9}")
-
-
 # An index, a colon, a number and a space.
 BYTES_PER_VALUE = 12
 

@@ -8,6 +8,7 @@ import aimed_cli
 from aimed_cli import AimedError
 from aimed_cli.choices import Metric
 from aimed_cli.learn.fitting.sample import Sample
+from aimed_cli.learn.fitting.settings import Settings
 from aimed_cli.learn.fitting.tuning import kernels
 from aimed_cli.learn.fitting.tuning.trials import Trial, best_of
 from aimed_cli.learn.fitting.tuning.validation import Validation
@@ -174,7 +175,7 @@ def test_a_window_over_the_whole_image_tunes_as_the_exact_metric():
 def test_some_rows_of_k_stand_for_all(monkeypatch):
     images, labels = smooth_images(30, (20, 20)), (np.arange(30) % 3).astype(str)
     validation = Validation(Sample.of(Labelled(images, labels, None), 30, 0), 0, refits=False)
-    settings = aimed_cli.learn.settings.Settings(mass=3)
+    settings = Settings(mass=3)
     arguments = (validation, settings, (1.5, 1.5), images[:0], np.ones((20, 20), bool), 30)
     (exact,) = kernels.kernel_trials(*arguments)
     monkeypatch.setattr(kernels, "MOST_ROWS", 130)
