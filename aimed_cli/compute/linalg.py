@@ -3,9 +3,13 @@
 import numpy as np
 
 from aimed_cli.compute.device import Array, array_module
+from aimed_cli.compute.large_root import large_root
 
 # Up to this order NumPy's float64 solver is done before SciPy could be imported.
 SMALL_ORDER = 1_024
+
+# From this order on, a matrix no longer fits any cache, and `large_root` is the faster.
+LARGE_ORDER = 5_000
 
 # LAPACK counts its 2n² of workspace in a 32-bit integer.
 LARGEST_ORDER = 32_000
@@ -31,6 +35,9 @@ def eigen(matrix: Array) -> tuple[Array, Array]:
 
 def symmetric_root(matrix: Array) -> Array:
     """Return the symmetric square root. `matrix` may be overwritten."""
+    is_large = array_module(matrix) is np and len(matrix) >= LARGE_ORDER
+    if is_large and matrix.dtype == np.float32 and (found := large_root(matrix)) is not None:
+        return found
     values, vectors = eigen(matrix)
     vectors *= values**0.25
     root: Array = vectors @ vectors.T

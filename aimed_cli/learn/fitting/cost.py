@@ -2,7 +2,7 @@
 
 import math
 
-from aimed_cli.choices import Metric
+from aimed_cli.choices import Metric, Precision
 from aimed_cli.compute.linalg import LARGEST_ORDER
 from aimed_cli.compute.memory import format_bytes
 from aimed_cli.compute.resources import current, require_memory
@@ -10,8 +10,8 @@ from aimed_cli.errors import AimedError
 from aimed_cli.learn.fitting.settings import Settings
 from aimed_cli.wording import size_text
 
-# A float32 root of order 10,304 takes about 100 core-seconds on a recent server processor.
-ROOT_CORE_SECONDS = 100 / 10_304**3
+# Core-seconds for a root of order 10,000 on a recent server processor, roughly.
+ROOT_CORE_SECONDS = {Precision.FLOAT32: 45, Precision.FLOAT64: 150}
 
 
 def fit_bytes(settings: Settings, n_pixels: int, n_samples: int) -> int:
@@ -28,9 +28,9 @@ def fit_seconds(settings: Settings, n_pixels: int) -> float:
     """Return a rough time for the root, which is nearly all of a long fit."""
     if settings.window or not settings.metric.has_kernel:
         return 0.0
-    slowdown = settings.itemsize / 4
-    # The solver waits on memory, so it gains little from many cores.
-    return ROOT_CORE_SECONDS * slowdown * n_pixels**3 / min(current().jobs, 4)
+    # Parts of it are serial or wait on memory, so it gains little from many cores.
+    cores = min(current().jobs, 4)
+    return ROOT_CORE_SECONDS[settings.precision] * (n_pixels / 10_000) ** 3 / cores
 
 
 def require_feasible(settings: Settings, size: tuple[int, int], n_samples: int = 2) -> None:
