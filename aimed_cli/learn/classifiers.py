@@ -136,10 +136,10 @@ def _fit_knn(train: Rows, classes: Array, measure: Measure, k: int) -> _Fitted:
 def _fit_svm(train: Rows, classes: Array, seed: int, groups: Array | None) -> _Fitted:
     if not classes.any():
         raise AimedError("An SVM needs at least two classes, and the training images have one.")
-    from aimed_cli.learn import svm
+    from aimed_cli.learn import svm, svm_tuning
 
     svm.require_room(train, classes)
-    parameters, error = svm.tune(train, classes, seed, groups)
+    parameters, error = svm_tuning.tune(train, classes, seed, groups)
     machine = svm.train(train, classes, parameters, seed)
     n_vectors = len(machine.vectors)
     details: Details = {
@@ -151,7 +151,10 @@ def _fit_svm(train: Rows, classes: Array, seed: int, groups: Array | None) -> _F
     if error is not None:
         details["cv_error"] = error
         how = f"cross-validated error {error:.2%}"
-        if len(train) > svm.MOST_TUNING_ROWS or classes.max() >= svm.MOST_TUNING_CLASSES:
+        if (
+            len(train) > svm_tuning.MOST_TUNING_ROWS
+            or classes.max() >= svm_tuning.MOST_TUNING_CLASSES
+        ):
             how += " on a sample"
     note = (
         f"The SVM has C = {parameters.penalty:g} and γ = {parameters.gamma:.3g} ({how}), and "

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import dataclass
-from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -21,16 +20,6 @@ from aimed_cli.compute.device import Array
 from aimed_cli.compute.resources import current, progress, require_memory
 from aimed_cli.compute.rows import Rows, row_bytes, rows_per_block, spans
 from aimed_cli.compute.workers import map_threads
-from aimed_cli.learn.folds import stratified_folds, stratified_sample
-
-# γ is tried at these multiples of one over the mean squared distance, the more usual first.
-GAMMA_FACTORS = (2, 1, 4, 1 / 4, 8, 1 / 16)
-PENALTIES = (10, 100, 1)
-N_FOLDS = 3
-
-MOST_TUNING_ROWS = 5_000
-# The time grows with the square of the classes, and a few of them tell as much about C and γ.
-MOST_TUNING_CLASSES = 50
 
 # Small classes are solved together, in bundles of about this many rows, to spare calls.
 BUNDLE_ROWS = 1_500
@@ -84,7 +73,7 @@ class Machine:
     def predict(self, queries: Rows) -> Array:
         def block_winners(span: slice) -> Array:
             strips = distance_strips(queries[span], self.vectors)
-            kernels = (_kernel(strip, self.parameters.gamma) for strip in strips)
+            kernels = (rbf_kernel(strip, self.parameters.gamma) for strip in strips)
             return np.concatenate([self.contests.winners(kernel) for kernel in kernels])
 
         step = rows_per_block(row_bytes(queries) + KERNEL_BYTES * len(self.vectors), at_least=500)
@@ -100,39 +89,6 @@ def require_room(rows: Rows, classes: Array) -> None:
     )
 
 
-def tune(
-    rows: Rows, classes: Array, seed: int, groups: Array | None
-) -> tuple[Parameters, float | None]:
-    """Return the first C and γ within a standard error of the best, and their error in the folds.
-
-    If there are too few rows to tell, return the usual ones and None.
-    """
-    sample = _tuning_sample(classes, seed)
-    distances = pairwise_distances(rows[sample])
-    unit = 1 / (float(np.square(distances, dtype=np.float64).mean()) or 1)
-    classes = classes[sample]
-    groups = None if groups is None else groups[sample]
-    n_folds = min(N_FOLDS, len(sample if groups is None else np.unique(groups)))
-    folds = stratified_folds(classes, n_folds, seed, groups) if n_folds > 1 else []
-    folds = [fold for fold in folds if len(np.unique(classes[fold[0]])) > 1]
-    if not folds or np.bincount(classes).max() == 1:
-        return Parameters(PENALTIES[0], GAMMA_FACTORS[0] * unit), None
-
-    errors = np.zeros((len(GAMMA_FACTORS), len(PENALTIES)))
-    with progress("Choosing C and γ", len(folds) * len(GAMMA_FACTORS)) as advance, _quietly():
-        for kept, held in folds:
-            among_kept, to_held = distances[kept][:, kept], distances[held][:, kept]
-            count = partial(_count_errors, among_kept, to_held, classes[kept], classes[held])
-            gammas = [factor * unit for factor in GAMMA_FACTORS]
-            for total, found in zip(errors, map_threads(count, gammas), strict=True):
-                total += found
-                advance(1)
-    # The count's own noise is about its root. Within that, the more usual setting is safer.
-    row, column = np.argwhere(errors <= errors.min() + np.sqrt(errors.min()))[0]
-    error = float(errors[row, column]) / sum(len(held) for _, held in folds)
-    return Parameters(PENALTIES[column], GAMMA_FACTORS[row] * unit), error
-
-
 def train(rows: Rows, classes: Array, parameters: Parameters, seed: int = 0) -> Machine:
     """Fit a machine to `rows`, whose `classes` are numbered from 0."""
     sizes = np.bincount(classes)
@@ -145,7 +101,7 @@ def train(rows: Rows, classes: Array, parameters: Parameters, seed: int = 0) -> 
         return members, _solve_in_rounds(rows[members], codes_of(classes[members]), parameters)
 
     weights, biases = np.zeros((len(rows), len(sizes))), np.zeros((len(sizes),) * 2)
-    with progress("Training the SVM", len(bundles)) as advance, _quietly():
+    with progress("Training the SVM", len(bundles)) as advance, quietly():
         for members, solved in map_threads(solve_bundles, bundles):
             present = np.unique(classes[members])
             weights[np.ix_(members, present)] = 0  # a bundle's own contests are solved again
@@ -157,42 +113,15 @@ def train(rows: Rows, classes: Array, parameters: Parameters, seed: int = 0) -> 
     return Machine(parameters, contests, rows[support])
 
 
-def _quietly() -> warnings.catch_warnings[None]:
+def quietly() -> warnings.catch_warnings[None]:
     """Silence scikit-learn's guess that labels of many small classes are not classes."""
     return warnings.catch_warnings(action="ignore", category=UserWarning)
 
 
-def _kernel(distances: Array, gamma: float) -> Array:
+def rbf_kernel(distances: Array, gamma: float) -> Array:
     exponents = np.square(distances, dtype=np.float64)
     exponents *= -gamma
     return np.asarray(np.exp(exponents, out=exponents))
-
-
-def _tuning_sample(classes: Array, seed: int) -> Array:
-    # The largest classes, since one with a single image can only be missed.
-    kept = np.argsort(-np.bincount(classes), kind="stable")[:MOST_TUNING_CLASSES]
-    eligible = np.flatnonzero(np.isin(classes, kept))
-    room = int((current().memory / (KERNEL_BYTES * (current().jobs + 1))) ** 0.5)
-    sample = eligible[stratified_sample(classes[eligible], min(MOST_TUNING_ROWS, room), seed)]
-    return sample[np.argsort(classes[sample], kind="stable")]
-
-
-def _count_errors(
-    among_train: Array, to_held: Array, classes: Array, held_classes: Array, gamma: float
-) -> list[int]:
-    """Return a fold's errors for each of the penalties."""
-    kernel, held_kernel = _kernel(among_train, gamma), _kernel(to_held, gamma)
-    present, codes = np.unique(classes, return_inverse=True)
-    errors = {}
-    largest_weight = np.inf
-    for penalty in sorted(PENALTIES, reverse=True):
-        # A bound that no weight reaches changes nothing.
-        if penalty < largest_weight:
-            solved = _solve(SVC(C=penalty, kernel="precomputed"), kernel, codes)
-            winners = present[solved.winners(held_kernel[:, solved.support])]
-            largest_weight = solved.weights.max()
-        errors[penalty] = int(np.count_nonzero(winners != held_classes))
-    return [errors[penalty] for penalty in PENALTIES]
 
 
 def _solve_in_rounds(rows: Array, classes: Array, parameters: Parameters) -> Contests:
@@ -218,7 +147,7 @@ def _least_margins(
     vectors = rows[solved.support]
     bytes_per_row = row_bytes(rows) + KERNEL_BYTES * len(vectors) + 3 * solved.biases.nbytes
     for span in spans(len(which), rows_per_block(bytes_per_row, at_least=1_000)):
-        kernel = _kernel(pairwise_distances(rows[which[span]], vectors), gamma)
+        kernel = rbf_kernel(pairwise_distances(rows[which[span]], vectors), gamma)
         each = np.arange(len(kernel))
         own = classes[which[span]]
         margins = solved.margins(kernel)[each, own]
@@ -229,13 +158,13 @@ def _least_margins(
 
 def _solve_rows(rows: Array, classes: Array, parameters: Parameters) -> Contests:
     if KERNEL_BYTES * len(rows) ** 2 < current().memory / 2:
-        kernel = _kernel(pairwise_distances(rows), parameters.gamma)
-        return _solve(SVC(C=parameters.penalty, kernel="precomputed"), kernel, classes)
+        kernel = rbf_kernel(pairwise_distances(rows), parameters.gamma)
+        return solve(SVC(C=parameters.penalty, kernel="precomputed"), kernel, classes)
     solver = SVC(C=parameters.penalty, gamma=parameters.gamma, cache_size=current().memory / 2**21)
-    return _solve(solver, rows.reshape(len(rows), -1), classes)
+    return solve(solver, rows.reshape(len(rows), -1), classes)
 
 
-def _solve(solver: SVC, inputs: Array, classes: Array) -> Contests:
+def solve(solver: SVC, inputs: Array, classes: Array) -> Contests:
     """Run LIBSVM, and unpack its solution."""
     solver.fit(inputs, classes)
     n_classes = len(solver.classes_)

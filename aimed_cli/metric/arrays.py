@@ -71,8 +71,7 @@ def prepared(batch: Array, preprocessing: Preprocessing, dtype: DTypeLike) -> Ar
     if batch.shape[3:] == (1,):
         batch = batch[..., 0]
     if batch.ndim == 4 and preprocessing.color is Color.GRAY:
-        gray: Array = as_unit(batch, dtype) @ np.array(preprocessing.gray_weights, dtype)
-        return gray
+        return preprocessing.gray_of(np.moveaxis(as_unit(batch, dtype), 3, 0))
     if batch.ndim == 3 and preprocessing.color is Color.RGB:
         return np.repeat(batch[..., None], 3, axis=3)
     return batch

@@ -123,6 +123,15 @@ class Preprocessing:
     def image_shape(self) -> tuple[int, ...]:
         return (*self.size, 3) if self.color is Color.RGB else self.size
 
+    def gray_of(self, channels: Array) -> Array:
+        """Return the gray levels of floats whose first axis is red, green and blue."""
+        red, green, blue = channels
+        weights = self.gray_weights
+        # In this form, equal channels give exactly their common value.
+        gray: Array = (red - green) * weights[0] + (blue - green) * weights[2]
+        gray += green * round(sum(weights), 12)
+        return gray
+
     def levels_for(self, low: float, high: float, source: str, *, are_floats: bool) -> Levels:
         """Return the scale for later samples from `low` to `high` whose type has none."""
         if self.levels:

@@ -9,7 +9,7 @@ from sklearn.svm import SVC
 
 from aimed_cli.compute.resources import using
 from aimed_cli.errors import AimedError
-from aimed_cli.learn import svm
+from aimed_cli.learn import svm, svm_tuning
 from aimed_cli.learn.classifiers import classify, majority
 from aimed_cli.learn.did.model import DIDModel
 from aimed_cli.learn.folds import stratified_folds
@@ -123,7 +123,7 @@ def test_tuning_takes_the_first_setting_near_the_grid_searchs_best():
     train, labels = train[np.argsort(labels)], np.sort(labels)
     details = classify(train, labels, train, "svm").details
     unit = 1 / (2 * train.var(axis=0).sum())
-    grid = {"C": svm.PENALTIES, "gamma": unit * np.array(svm.GAMMA_FACTORS)}
+    grid = {"C": svm_tuning.PENALTIES, "gamma": unit * np.array(svm_tuning.GAMMA_FACTORS)}
     search = GridSearchCV(SVC(), grid, cv=stratified_folds(labels, 3)).fit(train, labels)
     errors = np.rint(120 * (1 - search.cv_results_["mean_test_score"])).reshape(3, -1).T
     row, column = np.argwhere(errors <= errors.min() + errors.min() ** 0.5)[0]

@@ -70,11 +70,7 @@ class Recipe:
             unit = self.levels.apply(stored, self.precision)
         planes, alpha = np.split(unit, [_n_colours(samples)])
         if len(planes) > self.n_planes:
-            # In this form, equal channels give exactly their common value.
-            red, green, blue = planes[:, None]
-            weights = self.preprocessing.gray_weights
-            planes = (red - green) * weights[0] + (blue - green) * weights[2]
-            planes += green * round(sum(weights), 12)
+            planes = self.preprocessing.gray_of(planes)[None]
         return planes * alpha + (1 - alpha) if len(alpha) else planes
 
     def _resized(self, samples: Array) -> Array:
